@@ -1,0 +1,1 @@
+"""Region-aware image search for Qdrant."""
