@@ -1,0 +1,23 @@
+"""A region's colour as six numbers that people can read (Wang, Yang and Hu 2006, section 3.1)."""
+
+import cv2
+import numpy as np
+
+from roi_qdrant.models import Array
+
+_HSV_RANGE = np.array([256, 256, 255, 255, 255, 255], np.float32)
+
+
+def to_hsv(rgb: Array) -> Array:
+    """(H, W, 3) uint8 RGB to uint8 HSV, with a full turn of hue in 256 steps."""
+    return cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL)
+
+
+def color_moments(hsv: Array, boxes: Array) -> Array:
+    """(R, 6) float32 in [0, 1]: mean H, deviation H, mean S, deviation S, mean V, deviation V.
+
+    `hsv` comes from `to_hsv`. `boxes` is (R, 4) integers x, y, width, height in the pixels of `hsv`,
+    each holding at least one.
+    """
+    moments = [cv2.meanStdDev(hsv[y : y + height, x : x + width]) for x, y, width, height in boxes.tolist()]
+    return np.array(moments, np.float32).reshape(-1, 2, 3).transpose(0, 2, 1).reshape(-1, 6) / _HSV_RANGE
