@@ -1,0 +1,31 @@
+"""The intensity image of the attention model (Huang and Jin 2011, section 2.1.1)."""
+
+from typing import Literal
+
+import numpy as np
+
+from roi_qdrant.models import Array
+
+IntensityModel = Literal["principal", "mean", "luma"]
+
+_FIXED_AXES = {"mean": np.full(3, 1 / 3), "luma": np.array([0.299, 0.587, 0.114])}
+
+
+def intensity(planes: Array, model: IntensityModel = "principal") -> Array:
+    """(H, W) float32 with a mean of 0, from (3, H, W) float32 red, green and blue."""
+    pixels = planes.reshape(3, -1)
+    centred = pixels - pixels.mean(axis=1, keepdims=True)
+    axis = principal_axis(centred) if model == "principal" else _FIXED_AXES[model]
+    return (axis.astype(np.float32) @ centred).reshape(planes.shape[1:])
+
+
+def principal_axis(centred: Array) -> Array:
+    """The unit direction in which (3, N) centred colours spread most; the grey axis for a flat image."""
+    scatter = np.zeros((3, 3))
+    # BLAS is several times quicker at six long dot products than at one 3×N×3 product.
+    for row, column in zip(*np.tril_indices(3), strict=True):
+        scatter[row, column] = centred[row] @ centred[column]
+    spreads, axes = np.linalg.eigh(scatter)
+    if spreads[-1] < 1e-6 * centred.shape[1]:
+        return np.full(3, 3**-0.5)
+    return axes[:, -1] if axes[:, -1].sum() > 0 else -axes[:, -1]

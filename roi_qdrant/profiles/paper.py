@@ -1,0 +1,220 @@
+"""Both papers as printed: A's wavelet regions (Wang, Yang and Hu 2006), B's vector (Huang and Jin 2011)."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, ClassVar, Literal, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from roi_qdrant.features.attention_maps import attention_maps
+from roi_qdrant.features.grid_moments import grid_moments
+from roi_qdrant.features.intensity import IntensityModel
+from roi_qdrant.features.itti_saliency import itti_saliency
+from roi_qdrant.features.readable import color_moments, to_hsv
+from roi_qdrant.features.wavelet_energy import wavelet_energy
+from roi_qdrant.features.wavelet_rois import wavelet_rois
+from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
+from roi_qdrant.profiles.base import Profile, Space
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Width = Annotated[float, Field(ge=1e-3, le=1e3)]
+
+_COLOR, _TEXTURE, _POSITION = slice(0, 6), slice(6, 14), slice(14, 16)
+_CENTRES = {"printed": (1, 3, 4), "itti": (2, 3, 4)}
+_LONGEST = 4  # the working image's longer side, in multiples of `working_side`
+
+
+class PaperProfile(Profile):
+    """The defaults are the papers' own constants, wherever they give one."""
+
+    name: ClassVar[str] = "paper"
+    scoring_parameters: ClassVar[frozenset[str]] = frozenset(
+        {"blend", "alpha", "distance_scale"}
+        | {"color_sigma", "texture_sigma", "position_sigma"}
+        | {"color_weight", "texture_weight", "position_weight"}
+    )
+
+    blend: Share = 0.5
+    """Paper A's share of the score: 0 is B alone, 1 is A alone."""
+    working_side: int = Field(256, ge=128, le=1024)
+    """A larger image is shrunk until its shorter side has this many pixels."""
+
+    # Paper A
+    wavelet: str = "haar"
+    block: int = Field(4, ge=4, le=16, multiple_of=2)
+    min_area: float = Field(0.02, ge=0.005, le=1)
+    color_sigma: Width = 1 / 6
+    texture_sigma: Width = 1 / 7
+    position_sigma: Width = 1 / 2
+    color_weight: Share = 1 / 3
+    texture_weight: Share = 1 / 3
+    position_weight: Share = 1 / 3
+
+    # Paper B
+    intensity: IntensityModel = "principal"
+    centres: Literal["printed", "itti"] = "printed"
+    gabor_wavelength: float = Field(4.0, ge=2.5, le=16)
+    gabor_gain: float = Field(2.0, gt=0, le=100)
+    coarseness: bool = True
+    deviations: bool = True
+    grid: int = Field(4, ge=1, le=8)
+    pca: bool = False
+    alpha: Share = 0.35
+    """The weight of the means in B's distance. The deviations get β = 1 − α."""
+    distance_scale: Width = 2.0
+    """B's score is exp(−distance / distance_scale)."""
+
+    @field_validator("wavelet")
+    @classmethod
+    def _known_wavelet(cls, name: str) -> str:
+        if name != "haar":
+            import pywt
+
+            if name not in pywt.wavelist(kind="discrete"):
+                raise ValueError(f"{name!r} is not a discrete PyWavelets wavelet, such as haar, db2 or sym4")
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.color_weight + self.texture_weight + self.position_weight:
+            raise ValueError("color_weight, texture_weight and position_weight cannot all be 0")
+        if self.pca and self.grid != 4:
+            raise ValueError("pca needs grid=4, which the shipped projection was fitted on")
+        return self
+
+    @property
+    def side(self) -> int:
+        return self.working_side
+
+    @property
+    def global_space(self) -> Space:
+        return Space(sum(self._half_sizes), "euclid", "float16")
+
+    @property
+    def region_space(self) -> Space:
+        return Space(16, "euclid", "float32")
+
+    def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
+        rgb = self._working_image(picture.pixels)
+        hsv = to_hsv(rgb)
+        working_size = rgb.shape[1], rgb.shape[0]
+        found = wavelet_rois(cv2.extractChannel(hsv, 2), self.wavelet, self.block, self.min_area)
+        own = found if len(found) else np.array([[0, 0, *working_size]])
+        given = np.array(boxes, np.int64).reshape(-1, 4)
+        kinds: list[Kind] = ["roi"] * len(found) or ["whole"]
+        kinds += ["box"] * len(given)
+        return self._features(
+            picture.size,
+            rgb,
+            kinds,
+            np.concatenate([_rescaled(own, working_size, picture.size), given]),
+            self._appearance(hsv, np.concatenate([own, _rescaled(given, picture.size, working_size)])),
+        )
+
+    def extract_box(self, picture: Picture, box: Box) -> Features:
+        """The box is A's one region, and the image that B describes."""
+        rgb = self._working_image(picture.crop(box))
+        appearance = self._appearance(to_hsv(rgb), np.array([[0, 0, rgb.shape[1], rgb.shape[0]]]))
+        return self._features(picture.size, rgb, ["box"], np.array([box]), appearance)
+
+    def similarities(self, query: Query, stored: FeatureStack) -> Array:
+        """A's s_R: the weighted sum of a colour, a texture and a position kernel."""
+        squares = np.square(query.features.vectors[:, None] - stored.vectors)
+        spreads = np.zeros((16, 3), np.float32)
+        spreads[_COLOR, 0] = 1 / (6 * self.color_sigma**2)
+        spreads[_TEXTURE, 1] = 1 / (7 * self.texture_sigma**2)  # 7 as printed, for 8 terms
+        spreads[_POSITION, 2] = 1 / (2 * self.position_sigma**2)
+        return np.minimum(np.exp(squares @ -spreads) @ np.array(self._shares(query), np.float32), 1)
+
+    def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
+        if self.blend == 1:
+            return best_match
+        attention = np.exp(
+            -self.distances(query.features.vector, stored.global_vectors) / self.distance_scale
+        )
+        return self.blend * best_match + (1 - self.blend) * attention
+
+    def distances(self, vector: Array, others: Array) -> Array:
+        """B's α·‖Δmeans‖ + β·‖Δdeviations‖ from one global vector to each of (N, G) others."""
+        means, deviations = np.split(others - vector, self._half_sizes[:1], axis=1)
+        mean_distances = np.sqrt(np.vecdot(means, means))
+        if not self.deviations:
+            return mean_distances
+        return self.alpha * mean_distances + (1 - self.alpha) * np.sqrt(np.vecdot(deviations, deviations))
+
+    def maps(self, picture: Picture) -> dict[str, Array]:
+        """B's feature maps by name, each at its own pyramid level's size: 38, or 34 without coarseness."""
+        return dict(self._attention_maps(self._working_image(picture.pixels)))
+
+    def saliency(self, picture: Picture) -> Array:
+        maps = self.maps(picture)
+        height, width = maps["orientation 0° 2"].shape
+        return itti_saliency(maps, (width, height))
+
+    def _working_image(self, pixels: Array) -> Array:
+        """Bounded above for cost, and below so that each grid cell of pyramid level 4 has a pixel."""
+        size = np.array(pixels.shape[1::-1])
+        shrink = min(1, self.working_side / size.min(), _LONGEST * self.working_side / size.max())
+        least = 16 * self.grid
+        scale = max(shrink, least / size.min())
+        width, height = (
+            np.clip(np.rint(size * scale), least, _LONGEST * self.working_side).astype(int).tolist()
+        )
+        if (height, width) == pixels.shape[:2]:
+            return pixels
+        return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+
+    def _appearance(self, hsv: Array, boxes: Array) -> Array:
+        """(R, 14): A's colour and texture for boxes in working pixels."""
+        textures = [
+            wavelet_energy(hsv[y : y + h, x : x + w, 2], self.wavelet) for x, y, w, h in boxes.tolist()
+        ]
+        return np.hstack([color_moments(hsv, boxes), textures])
+
+    def _features(
+        self, size: tuple[int, int], rgb: Array, kinds: list[Kind], boxes: Array, appearance: Array
+    ) -> Features:
+        areas = boxes[:, 2:].prod(axis=1)
+        centroids = ((boxes[:, :2] + boxes[:, 2:] / 2) / size).astype(np.float32)
+        return Features(
+            size=size,
+            vector=self._attention_vector(rgb),
+            kinds=tuple(kinds),
+            boxes=boxes,
+            weights=(areas / areas.sum()).astype(np.float32),
+            centroids=centroids,
+            colors=appearance[:, _COLOR],
+            textures=appearance[:, _TEXTURE],
+            vectors=np.hstack([appearance, centroids]),
+        )
+
+    def _attention_maps(self, rgb: Array) -> Iterator[tuple[str, Array]]:
+        return attention_maps(
+            rgb,
+            intensity_model=self.intensity,
+            centres=_CENTRES[self.centres],
+            gabor_wavelength=self.gabor_wavelength,
+            gabor_gain=self.gabor_gain,
+            with_coarseness=self.coarseness,
+        )
+
+    def _attention_vector(self, rgb: Array) -> Array:
+        halves = grid_moments((plane for _, plane in self._attention_maps(rgb)), self.grid) / 255
+        return halves[: len(self._half_sizes)].ravel()
+
+    @property
+    def _half_sizes(self) -> list[int]:
+        """The lengths of the means and, if they are kept, of the deviations in the global vector."""
+        return [(38 if self.coarseness else 34) * self.grid**2] * (2 if self.deviations else 1)
+
+    def _shares(self, query: Query) -> tuple[float, float, float]:
+        position = self.position_weight if query.box is None else 0
+        return query.weights.shares(self.color_weight, self.texture_weight, position)
+
+
+def _rescaled(boxes: Array, size: tuple[int, int], new_size: tuple[int, int]) -> Array:
+    """The smallest boxes of whole pixels that cover `boxes` once the image has `new_size`."""
+    corners = boxes[:, :2] * np.array(new_size) // size
+    ends = -(-(boxes[:, :2] + boxes[:, 2:]) * np.array(new_size) // size)
+    return np.hstack([corners, ends - corners])
