@@ -1,34 +1,190 @@
-"""The one decoding path, for ingest and queries alike."""
+"""The one decoding path, for ingest and queries alike.
+
+Shrinking always averages square blocks, a power of two wide, counted from the upright image's top left
+corner. That is what a JPEG decoder does when it skips detail, so a picture gives the same pixels whichever
+way it arrives.
+"""
 
 import io
 import os
+import pkgutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import IO
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile
 
-from roi_qdrant.errors import ImageError
+from roi_qdrant.errors import ImageError, ImageTooLargeError, InputError
+from roi_qdrant.images.color import image_from_array, to_eight_bits, to_srgb
+from roi_qdrant.images.formats import HEAD_BYTES, identify
+from roi_qdrant.images.limits import MAX_BYTES, MAX_PIXELS, check_box, check_bytes, check_size
+from roi_qdrant.images.quiet import no_warnings, silence_libtiff
 from roi_qdrant.models import Array, Box, Picture
+
+__all__ = ["MAX_BYTES", "MAX_PIXELS", "ImageSource", "check_box", "decode", "read_file"]
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | Array
 
+_READ_UNSEEN_BYTES = 32 << 20  # a larger file has its header checked before it is read
+_WIDTH_TAG, _HEIGHT_TAG, _ORIENTATION_TAG = 256, 257, 274
+_TO_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_REVERSED_AXES = {2: (0,), 3: (0, 1), 4: (1,), 6: (1,), 7: (0, 1), 8: (0,)}  # stored x is 0, stored y is 1
+
+_reader = cache(pkgutil.resolve_name)
+
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
-    """The bytes of an image file."""
+    """The bytes of an image file that is within the limits."""
+    with _image_errors(os.fspath(path)), _open_file(path) as file:
+        if os.fstat(file.fileno()).st_size > _READ_UNSEEN_BYTES:
+            _read_header(file, MAX_PIXELS)
+            file.seek(0)
+        return file.read()
+
+
+def decode(
+    source: ImageSource, side: int | None = None, box: Box | None = None, *, max_pixels: int = MAX_PIXELS
+) -> Picture:
+    """Decode to upright sRGB, shrunk so long as the shorter side of `box`, or of the image, keeps `side`.
+
+    The pixels are read-only. Raises ImageError for a bad image and InputError for a bad box.
+    """
+    path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    with _image_errors(path):
+        if isinstance(source, np.ndarray):
+            check_size(_array_size(source), max_pixels)
+            return _picture(image_from_array(source), side, box)
+        if isinstance(source, Image.Image):
+            check_size(source.size, max_pixels)
+            return _picture(source, side, box)
+        with _open_bytes(source) if path is None else _open_file(path) as file:
+            image = _read_header(file, max_pixels)
+            if image.format == "TIFF":
+                _allocate_tiff(image)
+            return _picture(image, side, box, draft=image.format == "JPEG")
+
+
+def _picture(image: Image.Image, side: int | None, box: Box | None, *, draft: bool = False) -> Picture:
+    if not draft:
+        image.load()  # first, because Pillow turns a TIFF upright as it loads it
+    orientation = _orientation(image)
+    size = (image.height, image.width) if orientation >= 5 else image.size
+    shorter = min(size if box is None else check_box(box, size)[2:])
+    factor = 1 << max(0, (shorter // side).bit_length() - 1) if side else 1
+    remaining = factor // _draft_jpeg(image, factor, orientation) if draft else factor
+
+    icc_profile = image.info.get("icc_profile")
+    image = to_eight_bits(image)
+    if orientation in _TO_UPRIGHT:
+        image = image.transpose(_TO_UPRIGHT[orientation])
+    if remaining > 1:
+        image = image.reduce(remaining)
+    # A last row or column of blocks is kept only if the image fills half of it.
+    columns, rows = ((length + factor // 2) // factor for length in size)
+    pixels = np.ascontiguousarray(to_srgb(image, icc_profile)[:rows, :columns])
+    pixels.flags.writeable = False
+    return Picture(pixels, size)
+
+
+def _orientation(image: Image.Image) -> int:
     try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError as error:
-        raise ImageError(error.strerror or str(error), os.fspath(path)) from None
+        orientation = image.getexif().get(_ORIENTATION_TAG)
+    except Exception:  # damaged EXIF, which fails in many ways, is no reason to lose the picture
+        return 1
+    return int(orientation) if orientation in _TO_UPRIGHT else 1
 
 
-def decode(source: ImageSource, side: int | None = None, box: Box | None = None) -> Picture:
-    """Decode to upright sRGB, shrunk so long as the shorter side of `box`, or of the image, keeps `side`."""
-    if isinstance(source, np.ndarray):
-        return Picture(source, (source.shape[1], source.shape[0]))
-    if not isinstance(source, Image.Image):
-        try:
-            source = Image.open(io.BytesIO(source if isinstance(source, bytes) else read_file(source)))
-        except OSError as error:
-            raise ImageError(str(error)) from None
-    image = ImageOps.exif_transpose(source).convert("RGB")
-    return Picture(np.asarray(image), image.size)
+def _draft_jpeg(image: Image.Image, factor: int, orientation: int) -> int:
+    """Have the decoder do as much of the shrinking as it can, and return how much that is."""
+    scale = min(factor, 8)
+    # Its blocks start at the stored corner. From the opposite edge they line up only if they fit exactly,
+    # which stops mattering once the error is a small part of a final pixel.
+    while factor < 8 * scale and any(
+        image.size[axis] % scale for axis in _REVERSED_AXES.get(orientation, ())
+    ):
+        scale //= 2
+    width = image.width
+    drafted = image.draft(None, (width // scale, image.height // scale))
+    return round(width / drafted[1][2]) if drafted else 1
+
+
+def _read_header(file: IO[bytes], max_pixels: int) -> ImageFile.ImageFile:
+    known = identify(file.read(HEAD_BYTES))
+    if known is None:
+        raise ImageError("not an image, or not in a supported format")
+    if known.name == "TIFF":
+        silence_libtiff()
+    file.seek(0)
+    try:
+        # Not Image.open: its pixel limit is process-wide, and below a 200-megapixel photo.
+        image: ImageFile.ImageFile = _reader(known.reader)(file)
+    except SyntaxError as error:
+        raise ImageError(f"damaged or unsupported {known.name} file: {_one_line(error)}") from None
+    check_size(image.size, max_pixels)
+    return image
+
+
+def _allocate_tiff(image: Image.Image) -> None:
+    """Pillow applies its own pixel limit again if it has to allocate a TIFF's memory itself."""
+    tags = image.getexif()
+    image.im = Image.new(image.mode, (tags[_WIDTH_TAG], tags[_HEIGHT_TAG]), None).im
+
+
+def _open_file(path: str | os.PathLike[str]) -> IO[bytes]:
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except ValueError:
+        raise ImageError("not a possible file name") from None
+    if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
+        raise ImageError(
+            "is a folder, not an image" if stat.S_ISDIR(status.st_mode) else "not a regular file"
+        )
+    check_bytes(status.st_size)
+    return open(path, "rb")  # noqa: PTH123
+
+
+def _open_bytes(data: object) -> IO[bytes]:
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise ImageError(f"an image is a path, bytes, a PIL image or an array, not {type(data).__name__}")
+    check_bytes(len(data))
+    return io.BytesIO(data)
+
+
+def _array_size(array: Array) -> tuple[int, int]:
+    if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
+        raise ImageError(f"an image array is (height, width) or (height, width, 1 to 4), not {array.shape}")
+    return array.shape[1], array.shape[0]
+
+
+@contextmanager
+def _image_errors(path: str | None) -> Iterator[None]:
+    """Turn whatever a decoder raises into an ImageError that names the file."""
+    try:
+        with no_warnings():
+            yield
+    except ImageError as error:
+        raise type(error)(error.reason, path) from None
+    except InputError:
+        raise
+    except MemoryError:
+        raise ImageTooLargeError("not enough memory to decode the image", path) from None
+    except Image.DecompressionBombError:
+        raise ImageTooLargeError("more pixels than Pillow allows in this format", path) from None
+    except Exception as error:
+        reason = getattr(error, "strerror", None) or f"damaged or truncated image: {_one_line(error)}"
+        raise ImageError(reason, path) from error
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
