@@ -1,0 +1,41 @@
+"""What the table readers share: a row, a fault at a line, and the names of the file column."""
+
+import re
+from typing import Any, NamedTuple
+
+INT64 = range(-(2**63), 2**63)
+
+# As `plain_name` spells them. Where a table has several, the earliest here names the file.
+FILE_COLUMNS = (
+    "path",
+    "filepath",
+    "imagepath",
+    "imgpath",
+    "sourcefile",
+    "file",
+    "filename",
+    "imagefile",
+    "imagefilename",
+    "image",
+    "imagename",
+    "img",
+    "photo",
+    "picture",
+)
+
+
+class Row(NamedTuple):
+    line: int  # where the row starts, counted from 1
+    values: dict[str, Any]  # empty cells are absent
+
+
+class LineError(Exception):
+    """A fault in a table. `read_table` adds the file's name."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}")
+
+
+def plain_name(column: str) -> str:
+    """ "File Name", "file_name" and "fileName" are all "filename"."""
+    return re.sub(r"[\W_]", "", column).lower()
