@@ -18,8 +18,13 @@ def coarseness(plane: Array) -> Array:
     # With a margin, the image can be one long row in which every shift is a contiguous slice.
     padded = cv2.copyMakeBorder(plane, _MARGIN, _MARGIN + 1, _MARGIN, _MARGIN, cv2.BORDER_REFLECT_101)
     down = padded.shape[1]
-    means, origin, length = padded.ravel(), _MARGIN * down + _MARGIN, height * down
-    largest, difference = np.zeros((2, length), np.float32)
+
+    def shifted(row: Array, start: int) -> Array:
+        return row[start : start + height * down].reshape(height, down)
+
+    means: Array = padded.ravel()
+    origin = _MARGIN * down + _MARGIN
+    largest, difference = np.zeros((2, height, down), np.float32)
     for window in _WINDOWS:
         half = window // 2
         if half:  # `means` holds each window's mean at its top left corner: four of the last size make one
@@ -28,8 +33,6 @@ def coarseness(plane: Array) -> Array:
             means *= 0.25
         centred = origin - half * (down + 1)
         for offset in (max(half, 1), max(half, 1) * down):
-            np.subtract(
-                means[centred + offset :][:length], means[centred - offset :][:length], out=difference
-            )
-            np.maximum(largest, np.abs(difference, out=difference), out=largest)
-    return np.ascontiguousarray(largest.reshape(height, down)[:, :width])
+            cv2.absdiff(shifted(means, centred + offset), shifted(means, centred - offset), dst=difference)
+            np.maximum(largest, difference, out=largest)
+    return np.ascontiguousarray(largest[:, :width])

@@ -13,7 +13,7 @@ ANGLES = (0, 45, 90, 135)
 def gabor_magnitudes(plane: Array, wavelength: float, gain: float) -> list[Array]:
     """One (H, W) map for each of ANGLES, the direction of the wave from the x axis towards the y axis.
 
-    The envelope is a round Gaussian of σ = wavelength / 2, cut at 2σ, that sums to `gain`.
+    The envelope is a round Gaussian of σ = wavelength / 2, cut at 2σ. At a `gain` of 1 it has unit energy.
     A round envelope makes every filter separable, and the two diagonals share all their passes:
     twelve 1-D passes stand for eight 2-D filters.
     """
@@ -36,7 +36,7 @@ def _kernels(wavelength: float, gain: float) -> Array:
     sigma, radius = wavelength / 2, round(wavelength)
     offsets = np.arange(-radius, radius + 1)
     envelope = np.exp(-(offsets**2) / (2 * sigma**2))
-    envelope *= np.sqrt(gain) / envelope.sum()
+    envelope *= np.sqrt(gain) / np.linalg.norm(envelope)
     phase = 2 * np.pi * offsets / wavelength
     waves = [
         np.ones_like(phase),

@@ -1,7 +1,9 @@
 """The intensity image of the attention model (Huang and Jin 2011, section 2.1.1)."""
 
+from itertools import combinations_with_replacement
 from typing import Literal
 
+import cv2
 import numpy as np
 
 from roi_qdrant.models import Array
@@ -14,7 +16,7 @@ _FIXED_AXES = {"mean": np.full(3, 1 / 3), "luma": np.array([0.299, 0.587, 0.114]
 def intensity(planes: Array, model: IntensityModel = "principal") -> Array:
     """(H, W) float32 with a mean of 0, from (3, H, W) float32 red, green and blue."""
     pixels = planes.reshape(3, -1)
-    centred = pixels - pixels.mean(axis=1, keepdims=True)
+    centred = pixels - np.array([cv2.mean(plane)[:1] for plane in planes], np.float32)
     axis = principal_axis(centred) if model == "principal" else _FIXED_AXES[model]
     return (axis.astype(np.float32) @ centred).reshape(planes.shape[1:])
 
@@ -23,7 +25,7 @@ def principal_axis(centred: Array) -> Array:
     """The unit direction in which (3, N) centred colours spread most; the grey axis for a flat image."""
     scatter = np.zeros((3, 3))
     # BLAS is several times quicker at six long dot products than at one 3×N×3 product.
-    for row, column in zip(*np.tril_indices(3), strict=True):
+    for column, row in combinations_with_replacement(range(3), 2):
         scatter[row, column] = centred[row] @ centred[column]
     spreads, axes = np.linalg.eigh(scatter)
     if spreads[-1] < 1e-6 * centred.shape[1]:

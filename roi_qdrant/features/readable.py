@@ -5,11 +5,15 @@ import numpy as np
 
 from roi_qdrant.models import Array
 
-_HSV_RANGE = np.array([256, 256, 255, 255, 255, 255], np.float32)
+_BYTE_RANGES = np.repeat([256, 255, 255], 2).astype(np.float32)
+_FLOAT_RANGES = np.repeat([360, 1, 255], 2).astype(np.float32)
 
 
 def to_hsv(rgb: Array) -> Array:
-    """(H, W, 3) uint8 RGB to uint8 HSV, with a full turn of hue in 256 steps."""
+    """(H, W, 3) RGB of 0 to 255 to HSV of the same type.
+
+    uint8 gives a full turn of hue in 256 steps. float32 is exact: H in degrees, S up to 1, V up to 255.
+    """
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV_FULL)
 
 
@@ -20,4 +24,5 @@ def color_moments(hsv: Array, boxes: Array) -> Array:
     each holding at least one.
     """
     moments = [cv2.meanStdDev(hsv[y : y + height, x : x + width]) for x, y, width, height in boxes.tolist()]
-    return np.array(moments, np.float32).reshape(-1, 2, 3).transpose(0, 2, 1).reshape(-1, 6) / _HSV_RANGE
+    ranges = _BYTE_RANGES if hsv.dtype == np.uint8 else _FLOAT_RANGES
+    return np.array(moments, np.float32).reshape(-1, 2, 3).transpose(0, 2, 1).reshape(-1, 6) / ranges

@@ -15,7 +15,8 @@ from roi_qdrant.features.readable import color_moments, to_hsv
 from roi_qdrant.features.wavelet_energy import wavelet_energy
 from roi_qdrant.features.wavelet_rois import wavelet_rois
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
-from roi_qdrant.profiles.base import Profile, Space
+from roi_qdrant.profiles.base import Probe, Profile, Space
+from roi_qdrant.profiles.paper_pca import Projection, projections
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[float, Field(ge=1e-3, le=1e3)]
@@ -23,6 +24,18 @@ Width = Annotated[float, Field(ge=1e-3, le=1e3)]
 _COLOR, _TEXTURE, _POSITION = slice(0, 6), slice(6, 14), slice(14, 16)
 _CENTRES = {"printed": (1, 3, 4), "itti": (2, 3, 4)}
 _LONGEST = 4  # the working image's longer side, in multiples of `working_side`
+_PCA_GRID = 4
+
+# Qdrant's vectors only find candidates. They follow the default score, whatever the scoring parameters.
+_INDEXED_LENGTHS = (48, 80)
+_INDEXED_HALF_SCALES = (0.35**0.5, 0.65**0.5)
+_INDEXED_REGION_SCALES = np.sqrt([6] * 6 + [7] * 8 + [2] * 2, dtype=np.float32)  # each kernel's 1 / (n σ²)
+_INDEXED_MEAN_REGION_SCALE = 0.5  # more suits the blend, less suits B alone
+
+# glibc gives freed memory back to the system once it is twice the largest block freed so far, and an
+# image's few megabytes of maps would then be faulted in afresh each time, which doubles the cost.
+# Freeing one large, untouched block raises that limit.
+np.empty(16 << 20, np.uint8)
 
 
 class PaperProfile(Profile):
@@ -35,7 +48,7 @@ class PaperProfile(Profile):
         | {"color_weight", "texture_weight", "position_weight"}
     )
 
-    blend: Share = 0.5
+    blend: Share = 0.2
     """Paper A's share of the score: 0 is B alone, 1 is A alone."""
     working_side: int = Field(256, ge=128, le=1024)
     """A larger image is shrunk until its shorter side has this many pixels."""
@@ -55,14 +68,14 @@ class PaperProfile(Profile):
     intensity: IntensityModel = "principal"
     centres: Literal["printed", "itti"] = "printed"
     gabor_wavelength: float = Field(4.0, ge=2.5, le=16)
-    gabor_gain: float = Field(2.0, gt=0, le=100)
+    gabor_gain: float = Field(1.0, gt=0, le=100)
     coarseness: bool = True
     deviations: bool = True
     grid: int = Field(4, ge=1, le=8)
     pca: bool = False
     alpha: Share = 0.35
     """The weight of the means in B's distance. The deviations get β = 1 − α."""
-    distance_scale: Width = 2.0
+    distance_scale: Width = 4.0
     """B's score is exp(−distance / distance_scale)."""
 
     @field_validator("wavelet")
@@ -79,7 +92,7 @@ class PaperProfile(Profile):
     def _consistent(self) -> Self:
         if not self.color_weight + self.texture_weight + self.position_weight:
             raise ValueError("color_weight, texture_weight and position_weight cannot all be 0")
-        if self.pca and self.grid != 4:
+        if self.pca and self.grid != _PCA_GRID:
             raise ValueError("pca needs grid=4, which the shipped projection was fitted on")
         return self
 
@@ -89,7 +102,8 @@ class PaperProfile(Profile):
 
     @property
     def global_space(self) -> Space:
-        return Space(sum(self._half_sizes), "euclid", "float16")
+        lengths = _INDEXED_LENGTHS[: self._half_count] if self.grid == _PCA_GRID else self._half_sizes
+        return Space(sum(self._half_sizes), "euclid", "float16", indexed_size=sum(lengths) + 16)
 
     @property
     def region_space(self) -> Space:
@@ -97,7 +111,7 @@ class PaperProfile(Profile):
 
     def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
         rgb = self._working_image(picture.pixels)
-        hsv = to_hsv(rgb)
+        hsv = to_hsv(rgb.astype(np.float32))
         working_size = rgb.shape[1], rgb.shape[0]
         found = wavelet_rois(cv2.extractChannel(hsv, 2), self.wavelet, self.block, self.min_area)
         own = found if len(found) else np.array([[0, 0, *working_size]])
@@ -115,7 +129,9 @@ class PaperProfile(Profile):
     def extract_box(self, picture: Picture, box: Box) -> Features:
         """The box is A's one region, and the image that B describes."""
         rgb = self._working_image(picture.crop(box))
-        appearance = self._appearance(to_hsv(rgb), np.array([[0, 0, rgb.shape[1], rgb.shape[0]]]))
+        appearance = self._appearance(
+            to_hsv(rgb.astype(np.float32)), np.array([[0, 0, rgb.shape[1], rgb.shape[0]]])
+        )
         return self._features(picture.size, rgb, ["box"], np.array([box]), appearance)
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
@@ -142,6 +158,32 @@ class PaperProfile(Profile):
         if not self.deviations:
             return mean_distances
         return self.alpha * mean_distances + (1 - self.alpha) * np.sqrt(np.vecdot(deviations, deviations))
+
+    def index_vectors(self, features: Features) -> tuple[Array, Array]:
+        """The global one is B's leading principal components, then the area-weighted mean of A's regions."""
+        halves = np.split(features.vector, self._half_sizes[:1])[: self._half_count]
+        if self.pca:
+            halves = [half[:length] for half, length in zip(halves, _INDEXED_LENGTHS, strict=False)]
+        elif self.grid == _PCA_GRID:
+            halves = list(map(Projection.reduce, projections(self._map_count), halves, _INDEXED_LENGTHS))
+        regions = features.vectors * _INDEXED_REGION_SCALES
+        mean_region = _INDEXED_MEAN_REGION_SCALE * features.weights @ regions
+        scaled = [half * scale for half, scale in zip(halves, _INDEXED_HALF_SCALES, strict=False)]
+        return np.concatenate([*scaled, mean_region]), regions
+
+    def probes(self, query: Query) -> list[Probe]:
+        """Each paper's vectors are searched as deep as its share of the score calls for."""
+        global_vector, region_vectors = self.index_vectors(query.features)
+        probes = [Probe("images", global_vector, max(2 - 4 * self.blend, 1.2))] if self.blend < 1 else []
+        if self.blend > 0:
+            weights = query.features.weights
+            heaviest = np.argsort(-weights, kind="stable")[: 1 if self.blend < 0.3 else 3]
+            # The index weighs the three aspects alike, so a query that does not must look further.
+            depth = (
+                self.blend * (3 if np.allclose(self._shares(query), 1 / 3) else 8) / weights[heaviest].sum()
+            )
+            probes += [Probe("regions", region_vectors[r], float(depth * weights[r])) for r in heaviest]
+        return probes
 
     def maps(self, picture: Picture) -> dict[str, Array]:
         """B's feature maps by name, each at its own pyramid level's size: 38, or 34 without coarseness."""
@@ -201,12 +243,25 @@ class PaperProfile(Profile):
 
     def _attention_vector(self, rgb: Array) -> Array:
         halves = grid_moments((plane for _, plane in self._attention_maps(rgb)), self.grid) / 255
-        return halves[: len(self._half_sizes)].ravel()
+        kept = list(halves[: self._half_count])
+        if self.pca:
+            kept = list(map(Projection.reduce, projections(self._map_count), kept))
+        return np.concatenate(kept)
+
+    @property
+    def _map_count(self) -> int:
+        return 38 if self.coarseness else 34
+
+    @property
+    def _half_count(self) -> int:
+        return 2 if self.deviations else 1
 
     @property
     def _half_sizes(self) -> list[int]:
         """The lengths of the means and, if they are kept, of the deviations in the global vector."""
-        return [(38 if self.coarseness else 34) * self.grid**2] * (2 if self.deviations else 1)
+        if self.pca:
+            return [len(half.axes) for half in projections(self._map_count)[: self._half_count]]
+        return [self._map_count * self.grid**2] * self._half_count
 
     def _shares(self, query: Query) -> tuple[float, float, float]:
         position = self.position_weight if query.box is None else 0
