@@ -27,7 +27,7 @@ from roi_qdrant.models import Array, Features, Picture, Region
 _COLUMNS, _SMALL_WIDTH = 8, 128
 _WIDTH = _COLUMNS * (_SMALL_WIDTH + GAP) - GAP
 _LARGE_WIDTH, _LARGE_HEIGHT = (_WIDTH - GAP) // 2, 480
-_HEADING, _LABEL = 28, 22
+_HEADING, _LABEL, _TAG_HEIGHT = 28, 22, 19
 _MAX_REGIONS = 64
 
 _PROMINENT = ("roi", "box")
@@ -75,7 +75,8 @@ def draw_inspection(
     top = MARGIN + _HEADING + large.height + MARGIN
     canvas = Canvas(_WIDTH + 2 * MARGIN, top + sum(heights))
     _draw_overview(canvas, large, picture, [region for region in shown if region.kind in _PROMINENT])
-    _draw_panel(canvas, 1, "Saliency", _heat_map(saliency, large.size, stretch=False), picture)
+    title = "Saliency" if saliency.any() else "Saliency (none)"
+    _draw_panel(canvas, 1, title, _heat_map(saliency, large.size, stretch=False), picture)
     for (heading, grid), height in zip(grids.items(), heights, strict=True):
         canvas.write(heading, MARGIN, top, _WIDTH, size=16)
         for position, (photo, label) in enumerate(grid):
@@ -102,16 +103,25 @@ def _draw_overview(canvas: Canvas, photo: Image.Image, picture: Picture, regions
     for number, region in enumerate(regions):
         text = f"#{number + 1}  {region.weight:.0%}"
         width = round(font(13).getlength(text)) + 10
-        x, y = placed.locate(region.box)[:2]
-        x, y = min(x, placed.corners[2] - width), max(placed.corners[1], min(y, placed.corners[3] - 19))
-        while any(
-            x < right and left < x + width and y < low and high < y + 19 for left, high, right, low in tags
-        ):
-            y += 1
-        if not tags or y + 19 <= placed.corners[3]:  # the grid names those that find no room
-            tags.append((x, y, x + width, y + 19))
-            canvas.fill(tags[-1], _color(region, number))
-            canvas.write(text, x + 5, y + 2, width, color=INK)
+        if tag := _free_spot(placed.locate(region.box), width, placed.corners, tags):
+            tags.append(tag)
+            canvas.fill(tag, _color(region, number))
+            canvas.write(text, tag[0] + 5, tag[1] + 2, width, color=INK)
+
+
+def _free_spot(box: Corners, width: int, photo: Corners, taken: list[Corners]) -> Corners | None:
+    """Room for a tag on the photo, touching `box`. The grid below names the regions that find none."""
+    left, top, right, bottom = box
+    for y in (top - _TAG_HEIGHT, top, bottom, bottom - _TAG_HEIGHT):
+        for x in (min(left, photo[2] - width), max(right - width, photo[0])):
+            spot = (x, y, x + width, y + _TAG_HEIGHT)
+            if photo[1] <= y <= photo[3] - _TAG_HEIGHT and not any(_overlap(spot, tag) for tag in taken):
+                return spot
+    return None
+
+
+def _overlap(one: Corners, other: Corners) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
 
 
 def _region_thumbnail(photo: Image.Image, picture: Picture, region: Region, number: int) -> _Thumbnail:
@@ -129,7 +139,7 @@ def _color(region: Region, number: int) -> Color:
 
 
 def _heat_map(values: Array, size: tuple[int, int], *, stretch: bool) -> Image.Image:
-    levels = np.nan_to_num(np.asarray(values, np.float32), posinf=0, neginf=0)
+    levels = np.nan_to_num(np.array(values, np.float32), posinf=0, neginf=0)
     if stretch and levels.max() > 0:
         levels /= levels.max()
     levels = np.asarray(Image.fromarray(levels).resize(size, Image.Resampling.BILINEAR))

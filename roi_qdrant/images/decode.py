@@ -5,23 +5,18 @@ corner. That is what a JPEG decoder does when it skips detail, so a picture give
 way it arrives.
 """
 
-import io
 import os
-import pkgutil
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
-from typing import IO
 
 import numpy as np
-from PIL import Image, ImageFile
+from PIL import Image
 
 from roi_qdrant.errors import ImageError, ImageTooLargeError, InputError
 from roi_qdrant.images.color import image_from_array, to_eight_bits, to_srgb
-from roi_qdrant.images.formats import HEAD_BYTES, identify
-from roi_qdrant.images.limits import MAX_BYTES, MAX_PIXELS, check_box, check_bytes, check_size
-from roi_qdrant.images.quiet import no_warnings, silence_libtiff
+from roi_qdrant.images.limits import MAX_BYTES, MAX_PIXELS, check_box, check_size
+from roi_qdrant.images.opening import open_bytes, open_file, read_header
+from roi_qdrant.images.quiet import no_warnings
 from roi_qdrant.models import Array, Box, Picture
 
 __all__ = ["MAX_BYTES", "MAX_PIXELS", "ImageSource", "check_box", "decode", "read_file"]
@@ -29,7 +24,7 @@ __all__ = ["MAX_BYTES", "MAX_PIXELS", "ImageSource", "check_box", "decode", "rea
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | Array
 
 _READ_UNSEEN_BYTES = 32 << 20  # a larger file has its header checked before it is read
-_WIDTH_TAG, _HEIGHT_TAG, _ORIENTATION_TAG = 256, 257, 274
+_ORIENTATION_TAG = 274
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -41,14 +36,12 @@ _TO_UPRIGHT = {
 }
 _REVERSED_AXES = {2: (0,), 3: (0, 1), 4: (1,), 6: (1,), 7: (0, 1), 8: (0,)}  # stored x is 0, stored y is 1
 
-_reader = cache(pkgutil.resolve_name)
-
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
     """The bytes of an image file that is within the limits."""
-    with _image_errors(os.fspath(path)), _open_file(path) as file:
+    with _image_errors(os.fspath(path)), open_file(path) as file:
         if os.fstat(file.fileno()).st_size > _READ_UNSEEN_BYTES:
-            _read_header(file, MAX_PIXELS)
+            read_header(file, MAX_PIXELS)
             file.seek(0)
         return file.read()
 
@@ -68,10 +61,8 @@ def decode(
         if isinstance(source, Image.Image):
             check_size(source.size, max_pixels)
             return _picture(source, side, box)
-        with _open_bytes(source) if path is None else _open_file(path) as file:
-            image = _read_header(file, max_pixels)
-            if image.format == "TIFF":
-                _allocate_tiff(image)
+        with open_bytes(source) if path is None else open_file(path) as file:
+            image = read_header(file, max_pixels)
             return _picture(image, side, box, draft=image.format == "JPEG")
 
 
@@ -98,6 +89,8 @@ def _picture(image: Image.Image, side: int | None, box: Box | None, *, draft: bo
 
 
 def _orientation(image: Image.Image) -> int:
+    if image.format == "JPEG" and not image.info.keys() & {"exif", "xmp"}:
+        return 1  # asking Pillow costs a twentieth of a small photo's decoding
     try:
         orientation = image.getexif().get(_ORIENTATION_TAG)
     except Exception:  # damaged EXIF, which fails in many ways, is no reason to lose the picture
@@ -119,48 +112,6 @@ def _draft_jpeg(image: Image.Image, factor: int, orientation: int) -> int:
     return round(width / drafted[1][2]) if drafted else 1
 
 
-def _read_header(file: IO[bytes], max_pixels: int) -> ImageFile.ImageFile:
-    known = identify(file.read(HEAD_BYTES))
-    if known is None:
-        raise ImageError("not an image, or not in a supported format")
-    if known.name == "TIFF":
-        silence_libtiff()
-    file.seek(0)
-    try:
-        # Not Image.open: its pixel limit is process-wide, and below a 200-megapixel photo.
-        image: ImageFile.ImageFile = _reader(known.reader)(file)
-    except SyntaxError as error:
-        raise ImageError(f"damaged or unsupported {known.name} file: {_one_line(error)}") from None
-    check_size(image.size, max_pixels)
-    return image
-
-
-def _allocate_tiff(image: Image.Image) -> None:
-    """Pillow applies its own pixel limit again if it has to allocate a TIFF's memory itself."""
-    tags = image.getexif()
-    image.im = Image.new(image.mode, (tags[_WIDTH_TAG], tags[_HEIGHT_TAG]), None).im
-
-
-def _open_file(path: str | os.PathLike[str]) -> IO[bytes]:
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except ValueError:
-        raise ImageError("not a possible file name") from None
-    if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
-        raise ImageError(
-            "is a folder, not an image" if stat.S_ISDIR(status.st_mode) else "not a regular file"
-        )
-    check_bytes(status.st_size)
-    return open(path, "rb")  # noqa: PTH123
-
-
-def _open_bytes(data: object) -> IO[bytes]:
-    if not isinstance(data, bytes | bytearray | memoryview):
-        raise ImageError(f"an image is a path, bytes, a PIL image or an array, not {type(data).__name__}")
-    check_bytes(len(data))
-    return io.BytesIO(data)
-
-
 def _array_size(array: Array) -> tuple[int, int]:
     if array.ndim != 2 and not (array.ndim == 3 and 1 <= array.shape[2] <= 4):
         raise ImageError(f"an image array is (height, width) or (height, width, 1 to 4), not {array.shape}")
@@ -174,7 +125,7 @@ def _image_errors(path: str | None) -> Iterator[None]:
         with no_warnings():
             yield
     except ImageError as error:
-        raise type(error)(error.reason, path) from None
+        raise type(error)(error.reason, path) from error.__cause__
     except InputError:
         raise
     except MemoryError:
@@ -182,7 +133,7 @@ def _image_errors(path: str | None) -> Iterator[None]:
     except Image.DecompressionBombError:
         raise ImageTooLargeError("more pixels than Pillow allows in this format", path) from None
     except Exception as error:
-        reason = getattr(error, "strerror", None) or f"damaged or truncated image: {_one_line(error)}"
+        reason = getattr(error, "strerror", None) or f"damaged or truncated image ({_one_line(error)})"
         raise ImageError(reason, path) from error
 
 

@@ -1,7 +1,7 @@
 """Finding the image files under a folder."""
 
 # Paths stay strings here: pathlib would cost more than the system calls do.
-# ruff: noqa: PTH
+# ruff: noqa: PTH116, PTH118, PTH123
 
 import os
 import stat

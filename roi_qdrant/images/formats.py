@@ -47,4 +47,7 @@ RAW_EXTENSIONS = frozenset(
 
 def identify(head: bytes) -> Format | None:
     """The format of a file that starts with these bytes."""
-    return next((known for known in FORMATS if re.match(known.signature, head, re.DOTALL)), None)
+    for known in FORMATS:
+        if re.match(b"(?s)" + known.signature, head):
+            return known
+    return None

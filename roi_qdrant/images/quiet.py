@@ -24,7 +24,7 @@ class _DecoderWarning(Warning, metaclass=_MatchesWhileDecoding):
 
 @contextmanager
 def no_warnings() -> Iterator[None]:
-    """`warnings.catch_warnings` would swap the filters of all threads, and can leave the wrong ones behind."""
+    """`warnings.catch_warnings` swaps the filters of all threads, and can leave the wrong ones behind."""
     if not warnings.filters or warnings.filters[0][2] is not _DecoderWarning:
         warnings.simplefilter("ignore", _DecoderWarning)
     token = _decoding.set(True)

@@ -12,6 +12,8 @@ _BOOLEANS = {"true": True, "false": False}
 # Absent among numbers or booleans. Among text they are text: NA is also Namibia.
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|\\n|[-–—?]|#[a-z/0]+[!?]?", re.IGNORECASE)
 _INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_ACCOUNTING = re.compile(r"\(([\d.,]+[.,]\d+)\)|([\d.,]+[.,]\d+)-")  # not (2019), which is a year
+_FULL_WIDTH = {code + 0xFEE0: code for code in b"0123456789.,+-"}
 _GROUPING = " \u00a0\u202f'\u2019"
 
 
@@ -31,7 +33,7 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}  # by
 def typed_columns(columns: dict[str, Cells], separator: str) -> dict[str, dict[int, Any]]:
     """Each column as booleans, integers or floats if all its cells are such, and otherwise as text."""
     filled = {
-        name: {line: cell for line, cell in cells.items() if not _NO_VALUE.fullmatch(cell)}
+        name: {line: _respelled(cell) for line, cell in cells.items() if not _NO_VALUE.fullmatch(cell)}
         for name, cells in columns.items()
         if plain_name(name) not in FILE_COLUMNS
     }
@@ -49,6 +51,14 @@ def typed_columns(columns: dict[str, Cells], separator: str) -> dict[str, dict[i
                 values = _numbers(name, present, mark)
         typed[name] = values or {line: _text(cell) for line, cell in cells.items()}
     return typed
+
+
+def _respelled(cell: str) -> str:
+    """Full-width digits, and the negatives of accounting, (0.25) and 0.25-, as they are usually written."""
+    if not cell.isascii():
+        cell = cell.translate(_FULL_WIDTH)
+    negative = _ACCOUNTING.fullmatch(cell)
+    return f"-{negative[1] or negative[2]}" if negative else cell
 
 
 def _possible_marks(cells: Cells) -> str:

@@ -15,6 +15,7 @@ from roi_qdrant.tables.rows import FILE_COLUMNS, LineError, Row, plain_name
 
 _SEPARATORS = "\t;,|"  # in order of preference: commas also turn up inside other separators' cells
 _SAMPLE_ROWS = 50
+_TOTAL = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 _IMAGE_ENDINGS = tuple(IMAGE_EXTENSIONS)
 
 
@@ -43,6 +44,8 @@ def delimited_rows(text: str) -> list[Row]:
     header = _header(records[:_SAMPLE_ROWS])
     # Joined exports repeat their header.
     body = [record for record in records if record.line > header.line and record.cells != header.cells]
+    if body and _TOTAL.fullmatch(body[-1].cells[0]):
+        body.pop()
     rows = {record.line: Row(record.line, {}) for record in body}
     for name, values in typed_columns(_columns(header, body, separator), separator).items():
         for line, value in values.items():

@@ -18,9 +18,11 @@ class MetadataRow(NamedTuple):
 def read_metadata(path: str | os.PathLike[str]) -> list[MetadataRow]:
     """One row for each file that the table names. No two have the same file or the same id."""
     rows = read_table(path)
-    if not rows:
-        return []
     with faults_named(path):
+        if not rows:
+            raise LineError(
+                1, "the table has no rows: give a header such as path,title and a row for each file"
+            )
         columns = list(dict.fromkeys(column for row in rows for column in row.values))
         file_column = _find_column(columns, FILE_COLUMNS)
         if file_column is None:

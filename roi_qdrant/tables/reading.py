@@ -46,4 +46,5 @@ def _read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = len(error.object[: error.start + 1].splitlines())
         raise LineError(line, f"byte {error.object[error.start]:#x} is not UTF-8: {_SAVE_AS}") from None
-    return re.sub(r"\r\n?", "\n", text)
+    # A table copied from a chat or a README keeps its code fence.
+    return re.sub(r"\A```\w*$|^```\s*\Z", "", re.sub(r"\r\n?", "\n", text), flags=re.MULTILINE)

@@ -37,5 +37,5 @@ class LineError(Exception):
 
 
 def plain_name(column: str) -> str:
-    """ "File Name", "file_name" and "fileName" are all "filename"."""
+    """One spelling for File Name, file_name and fileName."""
     return re.sub(r"[\W_]", "", column).lower()
