@@ -1,0 +1,171 @@
+"""The same kind of object, in clutter: the papers' best-match score over segments of neural patch tokens."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from roi_qdrant.encoders import Encoder
+from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Device, Dinov2Encoder
+from roi_qdrant.features import pseudo_feedback
+from roi_qdrant.features.label_alignment import align
+from roi_qdrant.features.token_objects import foreground, hot_spot
+from roi_qdrant.features.token_pooling import unit
+from roi_qdrant.models import KINDS, Array, Box, Features, FeatureStack, Picture, Query
+from roi_qdrant.profiles import semantic_regions as regions
+from roi_qdrant.profiles.base import Probe, Profile, Space
+from roi_qdrant.profiles.semantic_regions import COLOR_SHARE, GLOBAL_COLORS, REGION_COLORS
+
+_WHOLE_BOX = 0.9  # a box over this share of its picture asks for the picture
+_OBJECT_COLOR_SHARE = 0.05
+_GLOBAL_SHARE = 0.35
+_POSITION_DEVIATION = 0.25
+_COPY_COSINES = (0.9, 0.98)
+_MATCH_LEVEL = 0.62
+
+
+class SemanticProfile(Profile):
+    """To use another network, subclass this with a `name` and an `encoder` of your own."""
+
+    name = "semantic"
+    scoring_parameters = frozenset({"model", "device", "expansion"})
+    rerank_share = 0.8
+    sketch_size = regions.SKETCH_SIZE
+
+    model: str = Field(DEFAULT_MODEL, min_length=1)
+    """A Hugging Face id, or a folder that holds `model.safetensors`."""
+    device: Device = "auto"
+    patches: int = Field(384, ge=64, le=1369)
+    """The resolution: how many patches a picture is cut into."""
+    expansion: bool = True
+    """Whether a search is repeated with what its clearest matches have in common."""
+
+    @field_validator("model")
+    @classmethod
+    def _anchor_folder(cls, model: str) -> str:
+        """The index records the folder, and may next be opened from another working directory."""
+        folder = Path(model).expanduser()
+        return str(folder.absolute()) if folder.is_dir() else model
+
+    @property
+    def encoder(self) -> Encoder:
+        return Dinov2Encoder(self.model, self.device)
+
+    @property
+    def side(self) -> int:
+        return round(self.encoder.patch_side * self.patches**0.5)
+
+    @property
+    def global_space(self) -> Space:
+        return Space(self.encoder.summary_width + GLOBAL_COLORS)
+
+    @property
+    def region_space(self) -> Space:
+        return Space(self.encoder.patch_width + REGION_COLORS)
+
+    def prepare(self) -> dict[str, Any]:
+        return self.encoder.prepare()
+
+    def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
+        return regions.describe_picture(self.encoder, self.patches, picture, boxes)
+
+    def extract_box(self, picture: Picture, box: Box) -> Features:
+        if box[2] * box[3] > _WHOLE_BOX * picture.size[0] * picture.size[1]:
+            return self.extract(Picture(np.ascontiguousarray(picture.crop(box)), box[2:]))
+        return regions.describe_box(self.encoder, self.patches, picture, box)
+
+    def saliency(self, picture: Picture) -> Array:
+        tokens = regions.encode(self.encoder, picture.pixels, self.patches)
+        return foreground(unit(tokens.patches), tokens.attention)
+
+    def similarities(self, query: Query, stored: FeatureStack) -> Array:
+        similarities = _to_score(_weigh(query, query.features.vectors, REGION_COLORS) @ stored.vectors.T)
+        if position := _shares(query)[2]:
+            distances = np.square(query.features.centroids[:, None] - stored.centroids).sum(axis=2)
+            similarities += position * (np.exp(-distances / (2 * _POSITION_DEVIATION**2)) - similarities)
+        return similarities
+
+    def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
+        if _is_object(query):
+            # A copy of the example holds what was boxed, however small it is there.
+            sameness = np.interp(stored.global_vectors @ query.features.vector, _COPY_COSINES, (0, 1))
+            return best_match + sameness * (1 - best_match)
+        overall = _to_score(stored.global_vectors @ _weigh(query, query.features.vector, GLOBAL_COLORS))
+        return best_match + _GLOBAL_SHARE * (1 - _shares(query)[2]) * (overall - best_match)
+
+    def expand(self, query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
+        if not self.expansion or not _shares(query)[1]:
+            return None
+        images = np.argsort(-scores, kind="stable")[: pseudo_feedback.DEPTH]
+        features = query.features
+        if _is_object(query):
+            rows = [stored.starts[image] + similarities[0, stored.rows(image)].argmax() for image in images]
+            vector = _move(features.vectors[0], stored.vectors[rows], REGION_COLORS)
+            return (
+                None if vector is None else replace(query, features=replace(features, vectors=vector[None]))
+            )
+        vector = _move(features.vector, stored.global_vectors[images], GLOBAL_COLORS)
+        return None if vector is None else replace(query, features=replace(features, vector=vector))
+
+    def probes(self, query: Query) -> list[Probe]:
+        features = query.features
+        overall = unit(_weigh(query, features.vector, GLOBAL_COLORS))
+        vectors = unit(_weigh(query, features.vectors, REGION_COLORS))
+        if _is_object(query):
+            return [Probe("images", overall, 0.1), Probe("regions", vectors[0], 4.0)]
+        heaviest = np.argsort(-features.weights, kind="stable")[:3]
+        return [
+            Probe("images", overall, 1.5),
+            *(Probe("regions", vectors[region], 0.5) for region in heaviest),
+        ]
+
+    def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
+        boxes = [_locate(query, stored, similarities[:, stored.rows(image)], image) for image in images]
+        return np.array(boxes, int).reshape(-1, 4)
+
+
+def _is_object(query: Query) -> bool:
+    """Whether the query is one region, rather than a picture with its main object and parts."""
+    return len(query.features.kinds) == 1
+
+
+def _shares(query: Query) -> tuple[float, float, float]:
+    color = _OBJECT_COLOR_SHARE if _is_object(query) else COLOR_SHARE
+    return query.weights.shares(color, 1 - color, 0)
+
+
+def _weigh(query: Query, vectors: Array, colors: int) -> Array:
+    """Scale both parts, so that a product with a stored vector is the query's blend of their two cosines."""
+    color, texture, _ = _shares(query)
+    color = color / (color + texture) if color + texture else COLOR_SHARE
+    gains = np.array([(1 - color) / (1 - COLOR_SHARE), color / COLOR_SHARE], np.float32)
+    return vectors * np.repeat(gains, [vectors.shape[-1] - colors, colors])
+
+
+def _to_score(cosines: Array) -> Array:
+    return np.clip((1 + cosines) / 2, 0, 1)
+
+
+def _move(vector: Array, matches: Array, colors: int) -> Array | None:
+    """The vector with its neural part expanded. Its colour stays the example's."""
+    moved = pseudo_feedback.rocchio(unit(vector[:-colors]), unit(matches[:, :-colors]))
+    return None if moved is None else regions.join(moved, vector[-colors:])
+
+
+def _locate(query: Query, stored: FeatureStack, similarities: Array, image: int) -> Array:
+    """The box in one image, given the (Q, R) similarities of its regions: the main object, parts, boxes."""
+    rows, size = stored.rows(image), stored.sizes[image]
+    labels = regions.unpack_labels(stored.sketches[image])
+    if query.box is not None and not _is_object(query):
+        (width, height), parts = query.features.size, similarities[1:, 1:]
+        aspect = width / height * size[1] / size[0]
+        return regions.to_boxes(
+            align(regions.unpack_labels(query.features.sketch), labels, parts, aspect), size
+        )
+    best = rows.start + similarities[0].argmax()
+    if KINDS[stored.kinds[best]] == "box":
+        return stored.boxes[best]
+    return regions.to_boxes(hot_spot(similarities[0, 1:][labels], _MATCH_LEVEL), size)
