@@ -136,6 +136,14 @@ def test_given_boxes_become_regions_after_the_found_ones():
     assert features.weights.sum() == pytest.approx(1)
 
 
+@pytest.mark.parametrize("zoom", [1, 5])
+def test_a_query_for_the_box_of_a_stored_region_describes_it_alike(zoom):
+    small = patched((40, 80, 60, 40), size=(384, 256))
+    image = picture(small.pixels.repeat(zoom, axis=0).repeat(zoom, axis=1))
+    (region,) = PAPER.extract(image).regions
+    np.testing.assert_allclose(PAPER.extract_box(image, region.box).vectors, [region.vector], atol=1e-6)
+
+
 def test_a_box_query_ignores_position_unless_told_otherwise():
     box = (20, 40, 80, 64)
     images = [PAPER.extract(patched(box)), PAPER.extract(patched((220, 160, 80, 64)))]

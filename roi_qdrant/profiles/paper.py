@@ -127,12 +127,13 @@ class PaperProfile(Profile):
         )
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
-        """The box is A's one region, and the image that B describes."""
-        rgb = self._working_image(picture.crop(box))
-        appearance = self._appearance(
-            to_hsv(rgb.astype(np.float32)), np.array([[0, 0, rgb.shape[1], rgb.shape[0]]])
+        """The box is A's one region, at the scale of a stored one. It is also the image that B describes."""
+        rgb, boxes = self._working_image(picture.pixels), np.array([box])
+        working_boxes = _rescaled(boxes, picture.size, (rgb.shape[1], rgb.shape[0]))
+        appearance = self._appearance(to_hsv(rgb.astype(np.float32)), working_boxes)
+        return self._features(
+            picture.size, self._working_image(picture.crop(box)), ["box"], boxes, appearance
         )
-        return self._features(picture.size, rgb, ["box"], np.array([box]), appearance)
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
         """A's s_R: the weighted sum of a colour, a texture and a position kernel."""
