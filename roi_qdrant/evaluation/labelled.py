@@ -1,0 +1,159 @@
+"""The ground truth: which images show what, from class folders or from a table."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from roi_qdrant.errors import InputError
+from roi_qdrant.images.discover import discover
+from roi_qdrant.images.names import printable
+from roi_qdrant.models import Box
+from roi_qdrant.tables import Row, read_table
+from roi_qdrant.tables.reading import faults_named
+from roi_qdrant.tables.rows import FILE_COLUMNS, LineError, plain_name
+
+MAX_IMAGES = 50_000  # every image's features are held in memory
+
+_LABEL_COLUMNS = ("label", "class", "category")
+_BOX_COLUMNS = (("x",), ("y",), ("width", "w"), ("height", "h"))
+_CORNER_COLUMNS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
+
+PathLike = str | os.PathLike[str]
+
+
+class Example(NamedTuple):
+    """An image, or a box in one, that shows `label`."""
+
+    path: str
+    label: str
+    box: Box | None = None
+
+
+@dataclass(frozen=True)
+class LabelledSet:
+    paths: list[str]  # every image that is searched; one with no label is never relevant
+    truth: list[Example]
+    queries: list[Example]
+    failed: dict[str, str]  # why each unreadable file was left out
+    unanswerable: int = 0  # queries left out because no other image has their label
+
+    @classmethod
+    def load(cls, folder: PathLike, labels: PathLike | None = None, queries: PathLike | None = None) -> Self:
+        """The images under `folder`, labelled by their top-level folders or by the table `labels`.
+
+        Everything labelled is a query, unless the table `queries` lists them.
+        """
+        root = Path(os.path.abspath(folder))  # noqa: PTH100  links keep the names they have in the folder
+        if not root.is_dir():
+            raise InputError(printable(f"{folder} is not a folder"))
+        listing = discover(str(root))
+        paths = [file.path for file in listing.files]
+        if not paths:
+            raise InputError(printable(f"no images under {folder}"))
+        if len(paths) > MAX_IMAGES:
+            raise InputError(
+                f"{len(paths):,} images are past the limit of {MAX_IMAGES:,}: evaluate on a sample"
+            )
+
+        truth = _by_folder(root, paths) if labels is None else _from_table(labels, root)
+        if not truth:
+            raise InputError(
+                printable(
+                    f"{folder} has no class folders: put each class in a folder, or give a table of labels"
+                )
+            )
+        if labels is not None:
+            truth = _as_listed(truth, paths, labels)
+        asked = (
+            truth if queries is None else _as_listed(_from_table(queries, root), paths, queries, outside=True)
+        )
+        return cls(paths, truth, asked, dict(listing.failed))
+
+    def without(self, failed: dict[str, str]) -> Self:
+        """The set as if these files were not there."""
+        return replace(
+            self,
+            paths=[path for path in self.paths if path not in failed],
+            truth=[example for example in self.truth if example.path not in failed],
+            queries=[query for query in self.queries if query.path not in failed],
+            failed=self.failed | failed,
+        )
+
+    def members(self) -> dict[str, dict[str, list[Box]]]:
+        """For each label, the images that show it, each with its boxes of that label."""
+        members: dict[str, dict[str, list[Box]]] = defaultdict(dict)
+        for path, label, box in self.truth:
+            members[label].setdefault(path, []).extend([box] if box else [])
+        return dict(members)
+
+    def answerable(self) -> Self:
+        """Keep the queries that have another image to find."""
+        members = self.members()
+        kept = [q for q in self.queries if any(path != q.path for path in members.get(q.label, ()))]
+        if not kept:
+            raise InputError("nothing to measure: no query has another readable image with its label")
+        return replace(self, queries=kept, unanswerable=self.unanswerable + len(self.queries) - len(kept))
+
+    def sample(self, most: int) -> Self:
+        """Keep at most `most` queries, the same ones each time, with each label keeping its share."""
+        queries = sorted(self.queries, key=lambda query: query.label)
+        count = min(most, len(queries))
+        return replace(self, queries=[queries[n * len(queries) // count] for n in range(count)])
+
+
+def _by_folder(root: Path, paths: list[str]) -> list[Example]:
+    routes = ((path, Path(path).relative_to(root).parts) for path in paths)
+    return [Example(path, parts[0]) for path, parts in routes if len(parts) > 1]
+
+
+def _from_table(table: PathLike, root: Path) -> list[Example]:
+    rows = read_table(table)
+    with faults_named(table):
+        if not rows:
+            raise LineError(1, "the table has no rows: its columns are file,label,x,y,width,height")
+        return [_example(row, root) for row in rows]
+
+
+def _example(row: Row, root: Path) -> Example:
+    values = {plain_name(column): value for column, value in row.values.items()}
+
+    def cell(names: tuple[str, ...]) -> Any:
+        return next((values[name] for name in names if name in values), None)
+
+    file, label = cell(FILE_COLUMNS), cell(_LABEL_COLUMNS)
+    if not isinstance(file, str) or not isinstance(label, str | int | float):
+        raise LineError(row.line, "each row needs one 'file' and one 'label'")
+    path = os.path.normpath(root / file.strip())
+    if not os.path.isfile(path):  # noqa: PTH113  Path.is_file raises for a name that is too long
+        raise LineError(row.line, f"there is no file {path}: names are relative to the image folder")
+
+    corners = "xmin" in values  # tables of this kind often give the image's own width and height too
+    numbers = [cell(names) for names in (_CORNER_COLUMNS if corners else _BOX_COLUMNS)]
+    if numbers[:2] == [None, None]:
+        return Example(path, str(label))
+    return Example(path, str(label), _box(row.line, numbers, corners))
+
+
+def _box(line: int, numbers: list[Any], corners: bool) -> Box:
+    if not all(type(number) in (int, float) and abs(number) < 2**31 for number in numbers):
+        raise LineError(line, "a box is four numbers: x, y, width and height, or xmin, ymin, xmax and ymax")
+    x, y, width, height = numbers
+    if corners:
+        width, height = width - x, height - y
+    if width < 1 or height < 1:
+        raise LineError(line, "a box is in pixels, and at least one wide and one high")
+    return round(x), round(y), round(width), round(height)
+
+
+def _as_listed(
+    examples: list[Example], paths: list[str], table: PathLike, outside: bool = False
+) -> list[Example]:
+    """Spell each file as the listing does, since a table may reach it through a link."""
+    listed = {os.path.realpath(path): path for path in paths}
+    spelling = {path: listed.get(os.path.realpath(path)) for path in {example.path for example in examples}}
+    for example in examples:
+        if not outside and spelling[example.path] is None:
+            raise InputError(printable(f"{table}: {example.path} is not one of the folder's images"))
+    return [example._replace(path=spelling[example.path] or example.path) for example in examples]
