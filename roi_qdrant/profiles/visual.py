@@ -1,57 +1,32 @@
-"""The default profile: colour and texture histograms over a detected object and overlapping tiles."""
+"""The default profile: the papers' best-match score over histograms of a detected object and of tiles."""
 
 from collections.abc import Sequence
-from functools import cache
-from pathlib import Path
+from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from roi_qdrant.features.cells import Codes, cell_histograms, coverage
-from roi_qdrant.features.color_codes import hsv_codes
-from roi_qdrant.features.readable import color_moments, to_hsv
+from roi_qdrant.features.block_variance import block_variance
+from roi_qdrant.features.object_saliency import main_object, object_saliency
+from roi_qdrant.features.readable import color_moments
+from roi_qdrant.features.sketches import SKETCH_SIZE, find_part, from_sketch, to_sketch
+from roi_qdrant.features.tiles import tiling
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
-from roi_qdrant.profiles.base import Profile, Space
+from roi_qdrant.profiles.base import Probe, Profile, Space
+from roi_qdrant.profiles.visual_descriptor import SIZE, WIDTHS, Canvas, balance, describe, to_canvas
 
-_TILES = [
-    (x / n, y / n, (x + 2) / n, (y + 2) / n) for n in (3, 4) for y in range(n - 1) for x in range(n - 1)
-]
-_CORNERS = np.array([(0.15, 0.1, 0.85, 0.9), (0, 0, 1, 1), *_TILES])
-_KINDS: tuple[Kind, ...] = ("roi", "whole") + ("tile",) * len(_TILES)
-
-
-@cache
-def _fitted() -> dict[str, Array]:
-    with np.load(Path(__file__).parent / "data" / "visual.npz") as file:
-        return {name: file[name].astype(np.float32) for name in file.files}
-
-
-def _patterns(grey: Array) -> Codes:
-    padded, codes = np.pad(grey, 1, mode="edge"), np.zeros_like(grey)
-    for y, x in ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)):
-        codes += codes + (padded[y : y + len(grey), x : x + grey.shape[1]] > grey)
-    return Codes(codes, 256)
-
-
-def histograms(pixels: Array, corners: Array) -> Array:
-    rows, columns = pixels.shape[:2]
-    scale = (192 * 128 / (rows * columns)) ** 0.5
-    size = (max(round(columns * scale), 32), max(round(rows * scale), 32))
-    pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    half = cv2.pyrDown(grey)
-    layers = [hsv_codes(to_hsv(pixels)), _patterns(grey), _patterns(half), _patterns(cv2.pyrDown(half))]
-    counts = (coverage(corners, (12, 12)) @ cell_histograms(layers, (12, 12))).reshape(-1, 4, 256)
-    roots = np.sqrt(counts / counts.sum(axis=2, keepdims=True))
-    roots[:, 0] **= 0.5
-    return roots.reshape(len(corners), -1)
+_WHOLE = np.array([[0.0, 0, 1, 1]])
 
 
 class VisualProfile(Profile):
     """Same look: colour, texture, layout, crops and copies."""
 
     name = "visual"
+    scoring_parameters = frozenset({"expansion"})
     rerank_share = 0.15
+    sketch_size = SKETCH_SIZE
+
+    expansion: bool = True
+    """Whether a whole-image search is repeated with what its best matches have in common."""
 
     @property
     def side(self) -> int:
@@ -59,55 +34,108 @@ class VisualProfile(Profile):
 
     @property
     def global_space(self) -> Space:
-        return Space(128)
+        return Space(SIZE)
 
     @property
     def region_space(self) -> Space:
-        return Space(128)
+        return Space(SIZE)
 
     def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
+        tiles, grid, enlargement = tiling(picture.size)
+        canvas = to_canvas(picture.pixels, enlargement)
         given = np.array([(x, y, x + w, y + h) for x, y, w, h in boxes]).reshape(-1, 4) / (picture.size * 2)
-        kinds = _KINDS + ("box",) * len(boxes)
-        return _describe(picture.pixels, picture.size, np.concatenate([_CORNERS, given]), kinds)
+        corners = np.vstack([main_object(_saliency(canvas)), _WHOLE, tiles, given])
+        kinds: tuple[Kind, ...] = ("roi", "whole") + ("tile",) * len(tiles) + ("box",) * len(boxes)
+        return _features(picture.size, canvas, corners, describe(canvas, corners, grid), kinds)
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
-        found = _describe(picture.crop(box), picture.size, _CORNERS[1:2], ("box",))
-        found.boxes[0] = box
-        found.centroids[0] = (np.array(box[:2]) + np.array(box[2:]) / 2) / picture.size
-        return found
+        canvas = to_canvas(picture.crop(box))
+        found = _features(box[2:], canvas, _WHOLE, describe(canvas, _WHOLE, (1, 1)), ("box",))
+        centroid = (np.array([box[:2]]) + np.array(box[2:]) / 2) / picture.size
+        return replace(found, size=picture.size, boxes=np.array([box]), centroids=centroid.astype(np.float32))
+
+    def saliency(self, picture: Picture) -> Array:
+        return _saliency(to_canvas(picture.pixels, tiling(picture.size).enlargement))
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
-        color, texture, position = query.weights.shares(1, 1, 0)
-        cosines = (
-            query.features.vectors * np.repeat(np.float32([2 * color, 2 * texture]), 64) @ stored.vectors.T
-        )
-        if position:
+        similarities = _to_score(_weigh(query, query.features.vectors) @ stored.vectors.T)
+        if position := _shares(query)[2]:
             distances = np.square(query.features.centroids[:, None] - stored.centroids).sum(axis=2)
-            cosines += position * np.exp(-2 * distances)
-        return cosines.clip(0, 1)
+            similarities += position * (np.exp(-2 * distances) - similarities)
+        return similarities
+
+    def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
+        if query.box is not None:
+            return best_match
+        overall = _to_score(stored.global_vectors @ _weigh(query, query.features.vector))
+        return best_match + 0.7 * np.maximum(overall - best_match, 0)
+
+    def expand(self, query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
+        if not self.expansion or query.box is not None or len(stored) < 100:
+            return None
+        ranked = stored.global_vectors[np.argsort(-scores, kind="stable")[:100]]
+        vector = balance(
+            query.features.vector + 3 * (ranked[:10].mean(axis=0) - 0.7 * ranked[50:].mean(axis=0))
+        )
+        return replace(query, features=replace(query.features, vector=vector))
+
+    def probes(self, query: Query) -> list[Probe]:
+        overall = _weigh(query, query.features.vector)
+        if query.box is None:
+            return [Probe("images", overall, 1.5)]
+        return [Probe("images", overall, 0.5), Probe("regions", overall, 3)]
+
+    def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
+        boxes = super().locate(query, stored, similarities, images)
+        if query.box is not None:
+            part = from_sketch(query.features.sketch, query.box[2:])
+            for hit, image in enumerate(images[:3]):
+                size = tuple(stored.sizes[image].tolist())
+                fit, corners = find_part(part, query.box[2:], from_sketch(stored.sketches[image], size), size)
+                if fit > 0.8:
+                    boxes[hit] = _to_boxes(corners[None], size)[0]
+        return boxes
 
 
-def _boxes(corners: Array, size: tuple[int, int]) -> Array:
-    starts = np.floor(corners[:, :2] * size + 1e-6)
-    return np.hstack([starts, np.ceil(corners[:, 2:] * size - 1e-6) - starts]).astype(int)
+def _saliency(canvas: Canvas) -> Array:
+    return object_saliency(canvas.opponent, block_variance(canvas.grey))
 
 
-def _describe(pixels: Array, size: tuple[int, int], corners: Array, kinds: tuple[Kind, ...]) -> Features:
-    fitted = _fitted()
-    halves = ((histograms(pixels, corners) - fitted["mean"]) @ fitted["projection"]).reshape(-1, 2, 64)
-    vectors = (halves / np.linalg.norm(halves, axis=2, keepdims=True) * 0.5**0.5).reshape(-1, 128)
+def _features(
+    size: tuple[int, int], canvas: Canvas, corners: Array, vectors: Array, kinds: tuple[Kind, ...]
+) -> Features:
     areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
     weights = (areas / areas.sum()).astype(np.float32)
-    vector = weights @ vectors
-    colors = color_moments(to_hsv(pixels), _boxes(corners, pixels.shape[1::-1]))
+    colors = color_moments(canvas.hsv, _to_boxes(corners, canvas.hsv.shape[1::-1]))
     return Features(
         size=size,
-        vector=vector / np.linalg.norm(vector),
+        vector=balance(weights @ vectors),
         kinds=kinds,
-        boxes=_boxes(corners, size),
+        boxes=_to_boxes(corners, size),
         weights=weights,
         centroids=((corners[:, :2] + corners[:, 2:]) / 2).astype(np.float32),
         colors=colors,
         textures=colors[:, 5:],
         vectors=vectors,
+        sketch=to_sketch(canvas.opponent, size),
     )
+
+
+def _to_boxes(corners: Array, size: tuple[int, ...]) -> Array:
+    starts = np.floor(corners[:, :2] * size + 1e-6)
+    return np.hstack([starts, np.ceil(corners[:, 2:] * size - 1e-6) - starts]).astype(int)
+
+
+def _shares(query: Query) -> tuple[float, float, float]:
+    return query.weights.shares(1, 1, 0)
+
+
+def _weigh(query: Query, vectors: Array) -> Array:
+    """Scale both parts, so that a product with a stored vector is the query's blend of their two cosines."""
+    color, texture, _ = _shares(query)
+    color = color / (color + texture) if color + texture else 0.5
+    return vectors * np.repeat(np.array([2 * color, 2 - 2 * color], np.float32), list(WIDTHS.values()))
+
+
+def _to_score(cosines: Array) -> Array:
+    return np.clip((1 + cosines) / 2, 0, 1)
