@@ -8,7 +8,7 @@ from roi_qdrant.models import Array
 DEPTH = 100
 """How many of the first ranking's images are read."""
 _FEWEST = 40
-_LEAST_COSINE = 0.5
+_LEAST_COSINE = 0.4
 _MARGIN = 0.15
 _DOUBT = 0.3
 _PULL, _PUSH = 3.0, 2.25

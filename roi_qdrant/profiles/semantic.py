@@ -20,10 +20,11 @@ from roi_qdrant.profiles.base import Probe, Profile, Space
 from roi_qdrant.profiles.semantic_regions import COLOR_SHARE, GLOBAL_COLORS, REGION_COLORS
 
 _WHOLE_BOX = 0.9  # a box over this share of its picture asks for the picture
-_OBJECT_COLOR_SHARE = 0.05
-_GLOBAL_SHARE = 0.35
+_OBJECT_COLOR_SHARE, _PICTURE_COLOR_SHARE = 0.05, 0.3
+_GLOBAL_SHARE = 0.4
 _POSITION_DEVIATION = 0.25
 _COPY_COSINES = (0.9, 0.98)
+_COPY_LIFT = 0.75  # below 1, so that frames of one scene are still ordered by the box
 _MATCH_LEVEL = 0.62
 
 
@@ -74,7 +75,7 @@ class SemanticProfile(Profile):
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
         if box[2] * box[3] > _WHOLE_BOX * picture.size[0] * picture.size[1]:
-            return self.extract(Picture(np.ascontiguousarray(picture.crop(box)), box[2:]))
+            return self.extract(picture)
         return regions.describe_box(self.encoder, self.patches, picture, box)
 
     def saliency(self, picture: Picture) -> Array:
@@ -91,8 +92,8 @@ class SemanticProfile(Profile):
     def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
         if _is_object(query):
             # A copy of the example holds what was boxed, however small it is there.
-            sameness = np.interp(stored.global_vectors @ query.features.vector, _COPY_COSINES, (0, 1))
-            return best_match + sameness * (1 - best_match)
+            lift = np.interp(stored.global_vectors @ query.features.vector, _COPY_COSINES, (0, _COPY_LIFT))
+            return best_match + lift * (1 - best_match)
         overall = _to_score(stored.global_vectors @ _weigh(query, query.features.vector, GLOBAL_COLORS))
         return best_match + _GLOBAL_SHARE * (1 - _shares(query)[2]) * (overall - best_match)
 
@@ -133,7 +134,7 @@ def _is_object(query: Query) -> bool:
 
 
 def _shares(query: Query) -> tuple[float, float, float]:
-    color = _OBJECT_COLOR_SHARE if _is_object(query) else COLOR_SHARE
+    color = _OBJECT_COLOR_SHARE if _is_object(query) else _PICTURE_COLOR_SHARE
     return query.weights.shares(color, 1 - color, 0)
 
 
