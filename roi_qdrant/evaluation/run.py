@@ -85,7 +85,7 @@ def _describe(profile: Profile, labelled: LabelledSet, workers: int | None, repo
     profile.prepare()
     described, paths = _Described(), set(labelled.paths)
     queries = [query for query in labelled.queries if query.box or query.path not in paths]
-    for query in _counted(queries, len(queries), f"Describing queries: {_name(profile)}", report):
+    for query in _counted(queries, len(queries), f"Describing queries: {profile.name}", report):
         try:
             described.queries[query] = describe(profile, query.path, query.box)
         except ImageError as error:
@@ -93,7 +93,7 @@ def _describe(profile: Profile, labelled: LabelledSet, workers: int | None, repo
         except InputError as error:
             raise InputError(printable(f"{query.path}: {error}")) from None
     outcomes = extract_all(profile, labelled.paths, workers)
-    for path, outcome in _counted(outcomes, len(paths), f"Describing images: {_name(profile)}", report):
+    for path, outcome in _counted(outcomes, len(paths), f"Describing images: {profile.name}", report):
         if isinstance(outcome, ImageError):
             described.failed[path] = outcome.reason
         else:
@@ -112,7 +112,7 @@ def _result(
     }
     has_boxes = any(example.box for example in labelled.truth)
     answers = []
-    for example in _counted(labelled.queries, len(labelled.queries), f"Ranking: {_name(profile)}", report):
+    for example in _counted(labelled.queries, len(labelled.queries), f"Ranking: {profile.name}", report):
         query = described.queries.get(example) or Query(described.images[example.path])
         query, scored = rank_stack(profile, query, stack)
         truth = members[example.label]
