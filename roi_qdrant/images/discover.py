@@ -36,6 +36,7 @@ class FoundFile(NamedTuple):
     path: str
     size: int
     mtime_ns: int
+    ctime_ns: int
 
 
 @dataclass
@@ -116,7 +117,7 @@ class _Walk:
         if not stat.S_ISREG(status.st_mode):
             self._add_unreadable(path, "not a regular file")
         elif extension in IMAGE_EXTENSIONS or (extension not in _NEVER_OPENED and _starts_like_image(path)):
-            self.listing.files.append(FoundFile(path, status.st_size, status.st_mtime_ns))
+            self.listing.files.append(FoundFile(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         else:
             self.listing.skipped[extension] += 1
 

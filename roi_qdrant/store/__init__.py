@@ -1,0 +1,1 @@
+"""The storage layout, and the two Qdrant engines that hold it."""

@@ -1,0 +1,296 @@
+"""The embedded engine: Qdrant Edge, in a folder."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import qdrant_edge as edge
+
+from roi_qdrant.errors import RoiQdrantError, StoreError
+from roi_qdrant.store.edge_filter import edge_filter
+from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
+from roi_qdrant.store.engine import (
+    PARTS,
+    TEXT_VECTOR,
+    Json,
+    Nearest,
+    Part,
+    Point,
+    Sparse,
+    VectorShape,
+    all_of,
+    with_keys,
+)
+from roi_qdrant.store.ids import Key
+from roi_qdrant.store.lock import NamedLock
+
+# Scanning this many bytes of vectors is about as quick as walking a graph.
+SCAN_BYTES = 4 << 20
+_FLUSH_SECONDS = 5
+_IDLE = "a program that has it open"
+_log = logging.getLogger("roi_qdrant")
+_open_engines: WeakValueDictionary[Path, EdgeEngine] = WeakValueDictionary()
+_open_engines_lock = threading.Lock()
+
+
+def open_edge(folder: Path, wait: float) -> EdgeEngine:
+    """Handles to one folder in one process share an engine, or they would wait for each other."""
+    with _open_engines_lock:
+        engine = _open_engines.setdefault(folder, EdgeEngine(folder, wait))
+        engine.handles += 1
+        return engine
+
+
+class EdgeEngine:
+    def __init__(self, folder: Path, wait: float, stem: str = LIVE) -> None:
+        self.location, self.handles = str(folder), 0
+        self._catalog, self._wait = Catalog(folder, stem), wait
+        self._shards: dict[Part, edge.EdgeShard] = {}
+        self._open_lock = NamedLock(folder / f"{stem}.lock")
+        self._write_lock = NamedLock(folder / f"{stem}-write.lock")
+        self._calls, self._writer = threading.RLock(), threading.RLock()
+        self._activity = _IDLE
+        self._written: Counter[Part] = Counter()
+        self._flushed_at = time.monotonic()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (RoiQdrantError, KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # Edge raises bare Exception, and a Rust panic is not even that
+            raise StoreError(f"the store in {self.location} failed: {error}") from error
+
+    @contextmanager
+    def _shard(self, part: Part) -> Iterator[edge.EdgeShard]:
+        with self._calls, self._guarded():
+            if not self._shards:
+                self._load(self._wait)
+            yield self._shards[part]
+
+    def _load(self, wait: float) -> None:
+        self._open_lock.acquire(self._activity, wait)
+        try:
+            for part, shard in self._content()["shards"].items():
+                self._shards[part] = edge.EdgeShard.load(str(self._catalog.folder / shard["folder"]))
+        except BaseException:
+            self.release()
+            raise
+
+    def _content(self) -> Json:
+        content = self._catalog.read()
+        if content is None:
+            raise StoreError(f"there is no index in {self.location}")
+        return content
+
+    def read_manifest(self) -> Json | None:
+        with self._guarded():
+            content = self._catalog.read()
+        return content["manifest"] if content else None
+
+    def write_manifest(self, manifest: Json) -> None:
+        with self._guarded():
+            self._catalog.write(self._content() | {"manifest": manifest})
+
+    def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
+        shards = {}
+        with self._guarded():
+            self._catalog.require_space()
+            for part, shape in shapes.items():
+                folder = self._catalog.new_shard_folder(part)
+                folder.mkdir()
+                edge.EdgeShard.create(str(folder), _config(part, shape)).close()
+                vector_bytes = shape.size * (1 if shape.distance == "dot" else 2)
+                shards[part] = {"folder": folder.name, "vector_bytes": vector_bytes, "built": 0, "written": 0}
+            self._catalog.write({"manifest": manifest, "shards": shards})
+
+    @contextmanager
+    def writing(self, activity: str) -> Iterator[None]:
+        with self._writer:
+            if self._activity != _IDLE:
+                yield
+                return
+            with self._guarded():
+                self._catalog.folder.mkdir(parents=True, exist_ok=True)
+                self._write_lock.acquire(activity, self._wait)
+            try:
+                self._announce(activity)
+                self._catalog.sweep()
+                yield
+            finally:
+                self._announce(_IDLE)
+                self._write_lock.release()
+
+    def _announce(self, activity: str) -> None:
+        self._activity = activity
+        self._open_lock.announce(activity)
+
+    def _update(self, part: Part, operation: edge.UpdateOperation) -> None:
+        with self._shard(part) as shard:
+            self._catalog.require_space()
+            shard.update(operation)
+            # The log already survives a killed process. Flushing trims it, and covers a power cut.
+            if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+                for each in PARTS:
+                    self._shards[each].flush()
+                self._flushed_at = time.monotonic()
+
+    def upsert(self, part: Part, points: Sequence[Point]) -> None:
+        converted = [
+            edge.Point(key, {"": vector, TEXT_VECTOR: edge.SparseVector(*text)} if text else vector, payload)
+            for key, vector, payload, text in points
+        ]
+        self._update(part, edge.UpdateOperation.upsert_points([*converted]))
+        self._written[part] += len(points)
+
+    def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+        for keys, payload in changes:
+            chosen = edge.Filter(must=[edge.HasIdCondition(set(keys))])
+            self._update(part, edge.UpdateOperation.set_payload_by_filter(chosen, payload))
+
+    def set_texts(self, texts: Mapping[Key, Sparse]) -> None:
+        vectors = [edge.PointVectors(key, {TEXT_VECTOR: edge.SparseVector(*texts[key])}) for key in texts]
+        self._update("images", edge.UpdateOperation.update_vectors(vectors))
+
+    def delete(self, part: Part, keys: Sequence[Key]) -> None:
+        self._update(part, edge.UpdateOperation.delete_points([*keys]))
+
+    def index_field(self, part: Part, field: str, schema: str | None) -> None:
+        self._update(part, edge.UpdateOperation.delete_field_index(field))
+        if schema:
+            kind = getattr(edge.PayloadSchemaType, schema.title())
+            self._update(part, edge.UpdateOperation.create_field_index(field, kind))
+
+    def retrieve(
+        self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
+    ) -> dict[Key, Json]:
+        if filter:
+            return dict(self.scroll(part, fields, all_of(with_keys(keys), filter), len(keys) + 1))
+        with self._shard(part) as shard:
+            return dict(map(_entry, shard.retrieve([*keys], [*fields] or False, False)))
+
+    def scroll(
+        self, part: Part, fields: Sequence[str], filter: Json | None = None, page: int = 1000, start: Key | None = None
+    ) -> Iterator[tuple[Key, Json]]:
+        converted, offset = edge_filter(filter), start
+        while True:
+            with self._shard(part) as shard:
+                request = edge.ScrollRequest(offset, page, converted, [*fields] or False, False)
+                records, offset = shard.scroll(request)
+            yield from map(_entry, records)
+            if offset is None:
+                return
+
+    def count(self, part: Part, filter: Json | None = None) -> int:
+        with self._shard(part) as shard:
+            return shard.count(edge.CountRequest(True, edge_filter(filter)))
+
+    def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
+        return [
+            [point.id for point in self._query(part, edge.Query.Nearest(vector), limit, filter)]
+            for part, vector, limit, filter in requests
+        ]
+
+    def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]:
+        query = edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR)
+        return {point.id: point.score for point in self._query("images", query, limit, filter)}
+
+    def _query(self, part: Part, query: edge.Query, limit: int, filter: Json | None) -> list[Any]:
+        request = edge.QueryRequest(limit, query=query, filter=edge_filter(filter), with_payload=False)
+        with self._shard(part) as shard:
+            return shard.query(request)
+
+    def optimize(self) -> None:
+        content = self._content()
+        for part, entry in content["shards"].items():
+            with self._shard(part) as shard:
+                points = shard.info().points_count
+            entry["written"] += self._written[part]
+            # `written` sees replaced points; the count sees those of a run that was killed.
+            outside_graph = max(entry["written"], points - entry["built"])
+            if outside_graph > max(SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20):
+                self._build(part, content, points)
+        if self._written:
+            self._written.clear()
+            with self._guarded():
+                self._catalog.write(content)
+
+    def _build(self, part: Part, content: Json, points: int) -> None:
+        from roi_qdrant.store.edge_build import build_copy, used_bytes
+
+        _log.info("building the search graph of %s points", f"{points:,}")
+        entry = content["shards"][part]
+        source, target = self._catalog.folder / entry["folder"], self._catalog.new_shard_folder(part)
+        with self._shard(part) as shard:
+            shard.flush()
+        with self._guarded():
+            try:
+                self._catalog.require_space(2 * used_bytes(source))
+                build_copy(source, target)
+                built = edge.EdgeShard.load(str(target))
+                entry.update(folder=target.name, built=points, written=0)
+                with self._shard(part) as shard:
+                    self._catalog.write(content)
+                    self._shards[part] = built
+                    shard.close()
+            finally:
+                self._catalog.sweep()
+
+    def successor(self) -> EdgeEngine:
+        return EdgeEngine(self._catalog.folder, self._wait, NEXT)
+
+    def adopt(self, successor: EdgeEngine) -> None:
+        successor.release()
+        with self._calls, self._guarded():
+            if not self._shards:
+                self._open_lock.acquire(self._activity, max(self._wait, 60))
+            try:
+                successor._catalog.path.replace(self._catalog.path)
+            finally:
+                self.release()
+            self._catalog.sweep()
+
+    def drop(self) -> None:
+        self.release()
+        self._catalog.path.unlink(missing_ok=True)
+
+    def release(self) -> None:
+        with self._calls, self._guarded():
+            while self._shards:
+                self._shards.popitem()[1].close()
+            self._open_lock.release()
+
+    def close(self) -> None:
+        with _open_engines_lock:
+            self.handles -= 1
+            if self.handles <= 0:
+                self.release()
+
+
+def _entry(record: Any) -> tuple[Key, Json]:
+    return record.id, record.payload or {}
+
+
+def _config(part: Part, shape: VectorShape) -> edge.EdgeConfig:
+    # These vectors only choose candidates, so eight bits do; Turbo8 also scans 2.5 times as fast.
+    distance, datatype = {
+        "dot": (edge.Distance.Dot, edge.VectorStorageDatatype.Turbo8),
+        "euclid": (edge.Distance.Euclid, edge.VectorStorageDatatype.Float16),
+    }[shape.distance]
+    text = {TEXT_VECTOR: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)}
+    return edge.EdgeConfig(
+        vectors={"": edge.EdgeVectorParams(shape.size, distance, datatype=datatype)},
+        sparse_vectors=text if part == "images" else None,
+        hnsw_config=edge.HnswIndexConfig(m=16, ef_construct=64, full_scan_threshold=SCAN_BYTES >> 10),
+        optimizers=edge.EdgeOptimizersConfig(default_segment_number=2, indexing_threshold=256),
+        max_search_threads=1,
+    )

@@ -1,0 +1,129 @@
+"""What the layout needs from Qdrant: one index's two collections, and a manifest beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol
+
+from roi_qdrant.errors import InputError
+from roi_qdrant.store.ids import Key
+
+Part = Literal["images", "regions"]
+PARTS: tuple[Part, Part] = ("regions", "images")  # in writing order: the image point is the commit record
+Json = dict[str, Any]
+Sparse = tuple[list[int], list[float]]
+TEXT_VECTOR = "text"
+
+
+class VectorShape(NamedTuple):
+    size: int
+    distance: Literal["dot", "euclid"]
+
+
+class Point(NamedTuple):
+    key: Key
+    vector: list[float]
+    payload: Json
+    text: Sparse | None = None
+
+
+class Nearest(NamedTuple):
+    part: Part
+    vector: list[float]
+    limit: int
+    filter: Json | None = None
+
+
+@dataclass(frozen=True)
+class ServerOptions:
+    """How to reach a Qdrant server, and how to lay out new collections on it."""
+
+    api_key: str | None = field(default=None, repr=False)  # default: $QDRANT_API_KEY
+    grpc: bool = False
+    grpc_port: int = 6334
+    timeout: int = 30
+    retries: int = 4
+    shards: int | None = None
+    replicas: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (("timeout", 1), ("retries", 0), ("shards", 1), ("replicas", 1)):
+            value = getattr(self, name)
+            if value is not None and value < least:
+                raise InputError(f"{name} must be at least {least}, not {value}")
+
+
+class Engine(Protocol):
+    """Filters are Qdrant's JSON. Every method may be called from any thread."""
+
+    @property
+    def location(self) -> str:
+        """Where the index is, in words that are safe to print."""
+
+    def read_manifest(self) -> Json | None:
+        """None if the index does not exist."""
+
+    def write_manifest(self, manifest: Json) -> None: ...
+
+    def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None: ...
+
+    def writing(self, activity: str) -> AbstractContextManager[None]:
+        """Held around every change. `activity` is what a waiting process is told."""
+
+    def upsert(self, part: Part, points: Sequence[Point]) -> None: ...
+
+    def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+        """Replace the given top-level payload fields. Points that do not exist are passed over."""
+
+    def set_texts(self, texts: Mapping[Key, Sparse]) -> None: ...
+
+    def delete(self, part: Part, keys: Sequence[Key]) -> None: ...
+
+    def index_field(self, part: Part, field: str, schema: str | None) -> None:
+        """Create or replace a payload index; with None, drop it."""
+
+    def retrieve(
+        self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
+    ) -> dict[Key, Json]: ...
+
+    def scroll(
+        self, part: Part, fields: Sequence[str], filter: Json | None = None, page: int = 1000, start: Key | None = None
+    ) -> Iterator[tuple[Key, Json]]: ...
+
+    def count(self, part: Part, filter: Json | None = None) -> int: ...
+
+    def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]: ...
+
+    def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]: ...
+
+    def optimize(self) -> None:
+        """Build search graphs if enough has been written to need it. Searches go on meanwhile."""
+
+    def successor(self) -> Engine:
+        """The place where a replacement for this index is built, with any unfinished one in it."""
+
+    def adopt(self, successor: Any) -> None:
+        """Replace this index by its finished successor."""
+
+    def drop(self) -> None:
+        """Delete an unfinished successor."""
+
+    def release(self) -> None:
+        """Let other processes in until the next call."""
+
+    def close(self) -> None: ...
+
+
+def all_of(*filters: Json | None) -> Json | None:
+    present = [one for one in filters if one]
+    return {"must": present} if len(present) > 1 else next(iter(present), None)
+
+
+def with_keys(keys: Sequence[Key]) -> Json:
+    return {"must": [{"has_id": [wire_id(key) for key in keys]}]}
+
+
+def wire_id(key: Key) -> int | str:
+    return key if isinstance(key, int) else str(key)

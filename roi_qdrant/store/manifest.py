@@ -1,0 +1,76 @@
+"""What an index records about itself: its format, its profile, and its metadata fields."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from roi_qdrant.errors import ProfileError, StoreError
+from roi_qdrant.profiles import Profile, build_profile, parse_profile
+from roi_qdrant.store.engine import Json
+
+FORMAT = 1
+
+
+@dataclass
+class Manifest:
+    profile: str
+    profile_version: int
+    parameters: Json
+    model: Json
+    signature: int
+    format: int = FORMAT
+    indexes: dict[str, str | None] = field(default_factory=dict)  # None: mixed types, so no index
+    bulky_fields: list[str] = field(default_factory=list)  # too long to repeat on region points
+    text_fields: list[str] | None = None  # None: every text field
+    host: str | None = None  # the collection last attached
+
+    @classmethod
+    def new(cls, profile: Profile) -> "Manifest":
+        model = profile.prepare()
+        identity = [profile.name, profile.version, _stored_parameters(profile), model]
+        signature = zlib.crc32(json.dumps(identity, sort_keys=True).encode())
+        return cls(profile.name, profile.version, profile.model_dump(mode="json"), model, signature)
+
+    @classmethod
+    def parse(cls, content: Json, location: str) -> "Manifest":
+        if content["format"] > FORMAT:
+            raise StoreError(
+                f"the index in {location} has format {content['format']}, and this roi-qdrant reads up to "
+                f"{FORMAT}: upgrade roi-qdrant"
+            )
+        return cls(**content)
+
+    def as_json(self) -> Json:
+        return asdict(self)
+
+    def resolve(self, wanted: str | Profile | None) -> Profile:
+        """The profile to work with. `wanted` may differ from the index's own only in how it scores."""
+        name, overrides = parse_profile(wanted) if isinstance(wanted, str) else (self.profile, {})
+        name = wanted.name if isinstance(wanted, Profile) else name
+        if name != self.profile:
+            raise ProfileError(
+                f"this index uses the {self.profile!r} profile, not {name!r}: "
+                "leave the profile out, use another collection, or run reindex"
+            )
+        profile = wanted if isinstance(wanted, Profile) else build_profile(name, self.parameters | overrides)
+        if profile.version != self.profile_version:
+            raise ProfileError(
+                f"this index was made by version {self.profile_version} of the {name!r} profile, "
+                f"and this is version {profile.version}: run reindex"
+            )
+        for parameter, value in _stored_parameters(profile).items():
+            if value != self.parameters.get(parameter, value):
+                raise ProfileError(
+                    f"this index was made with {parameter}={self.parameters[parameter]}, not {value}: "
+                    "leave the setting out, or run reindex"
+                )
+        return profile
+
+    def check_model(self, profile: Profile) -> None:
+        if (model := profile.prepare()) != self.model:
+            raise ProfileError(f"this index was made with the model {self.model}, not {model}: run reindex")
+
+
+def _stored_parameters(profile: Profile) -> dict[str, Any]:
+    return profile.model_dump(mode="json", exclude=set(profile.scoring_parameters))

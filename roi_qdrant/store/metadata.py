@@ -1,0 +1,116 @@
+"""Users' metadata: what may be stored, which fields get payload indexes, and what BM25 reads."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from roi_qdrant.errors import InputError
+from roi_qdrant.store.engine import Json, Sparse
+from roi_qdrant.store.filters import quoted
+
+MAX_METADATA_BYTES = 1 << 20
+MAX_INDEXED_FIELDS = 32
+_BULKY_CHARACTERS = 256
+_MAX_DEPTH = 32
+_SCHEMAS = {bool: "bool", int: "integer", float: "float", str: "keyword"}
+
+
+def clean_metadata(metadata: Any) -> Json:
+    """A copy that either engine stores unchanged."""
+    if not isinstance(metadata, Mapping):
+        raise InputError(f"metadata must be a mapping, not {type(metadata).__name__}")
+    try:
+        text = json.dumps(dict(metadata), allow_nan=False, ensure_ascii=False, default=_plain).encode()
+        if len(text) > MAX_METADATA_BYTES:
+            raise ValueError(f"it is over {MAX_METADATA_BYTES >> 20} MiB")
+        clean = json.loads(text, parse_int=_int64)
+        if _depth(clean) > _MAX_DEPTH:
+            raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the metadata cannot be stored: {error}") from None
+    return clean
+
+
+def _plain(value: Any) -> Any:
+    for method in ("isoformat", "tolist"):  # dates, and NumPy's numbers
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(f"a {type(value).__name__} is not JSON")
+
+
+def _int64(digits: str) -> int:
+    if not -(2**63) <= int(digits) < 2**64:
+        raise ValueError(f"{digits} needs more than 64 bits; store it as text")
+    return int(digits)
+
+
+def _depth(value: Any) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + max(map(_depth, inner), default=0)
+
+
+def bulky_fields(metadata: Json) -> set[str]:
+    return {name for name, value in metadata.items() if len(str(value)) > _BULKY_CHARACTERS}
+
+
+def field_schemas(value: Any, key: str = "metadata") -> Iterator[tuple[str, str]]:
+    """(payload key, index type) for every scalar within."""
+    if isinstance(value, dict):
+        if value.keys() == {"lat", "lon"}:
+            yield key, "geo"
+            return
+        for name, inner in value.items():
+            if name and '"' not in name:
+                yield from field_schemas(inner, f"{key}.{quoted(name)}")
+    elif isinstance(value, list):
+        for inner in value:
+            if not isinstance(inner, dict | list):
+                yield from field_schemas(inner, key)
+    elif value is not None and not (isinstance(value, str) and len(value) > _BULKY_CHARACTERS):
+        yield key, _SCHEMAS[type(value)]
+
+
+def merge_schemas(known: str | None, seen: str) -> str | None:
+    """An index answers for its own type alone, so a field of mixed types must go without."""
+    if known == seen:
+        return seen
+    return "float" if {known, seen} == {"integer", "float"} else None
+
+
+def text_vector(metadata: Json, fields: Sequence[str] | None) -> Sparse | None:
+    if fields is None:
+        words = [word for word in _scalars(metadata) if isinstance(word, str)]
+    else:
+        words = [str(word) for name in fields for word in _scalars(_field(metadata, name))]
+    return _sparse(_bm25().embed_document(" ".join(words))) if words else None
+
+
+def query_vector(text: str) -> Sparse | None:
+    return _sparse(_bm25().embed_query(text.encode(errors="replace").decode()))
+
+
+def _field(metadata: Any, name: str) -> Any:
+    if not isinstance(metadata, dict):
+        return None
+    first, _, rest = name.partition(".")
+    return metadata[name] if name in metadata else _field(metadata.get(first), rest)
+
+
+def _scalars(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(inner)
+    elif value is not None:
+        yield value
+
+
+def _sparse(vector: Any) -> Sparse | None:
+    return (vector.indices, vector.values) if vector.indices else None
+
+
+@cache
+def _bm25() -> Any:
+    from qdrant_edge import Bm25, Bm25Config
+
+    return Bm25(Bm25Config(avg_len=24, ascii_folding=True))  # titles and captions, not articles

@@ -1,0 +1,92 @@
+"""An image point's payload, and a region point's."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from roi_qdrant.models import Array, Box, Features, ImageId
+from roi_qdrant.store.engine import Json
+from roi_qdrant.store.ids import Key, key_of, short_hash
+
+HIT_FIELDS = ("id", "path", "raw_path", "metadata", "missing", "packed")
+RECORD_FIELDS = (*HIT_FIELDS[:-1], "hash", "bytes", "stamp", "regions", "boxes", "host", "auto_id")
+OWN_INDEXES = {"missing": "bool", "places": "integer", "bytes": "integer", "host": "keyword"}
+
+
+class Extraction(NamedTuple):
+    features: Features
+    thumbnail: Array
+
+
+@dataclass(frozen=True)
+class StoredImage:
+    id: ImageId
+    path: str | None = None
+    metadata: Json = field(default_factory=dict)
+    hash: str = ""  # of the content; empty when the record has no features
+    bytes: int = 0
+    stamp: str = ""  # while it stays the same, the content is taken to be the same
+    regions: int = 0
+    boxes: tuple[Box, ...] = ()  # the user's own, kept for a reindex
+    missing: bool = False
+    host: str | None = None  # the collection that it was attached from
+    auto_id: bool = False
+
+    @cached_property
+    def key(self) -> Key:
+        return key_of(self.id)
+
+    @classmethod
+    def from_payload(cls, payload: Json) -> "StoredImage":
+        values = {name: payload[name] for name in cls.__dataclass_fields__ if name in payload}
+        return cls(
+            **values | {"path": path_in(payload), "boxes": tuple(map(tuple, payload.get("boxes", ())))}
+        )
+
+    def payload(self) -> Json:
+        payload = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        payload |= {"boxes": [list(box) for box in self.boxes], "raw_path": None, "places": []}
+        if self.path is not None:
+            raw = os.fsencode(self.path)
+            payload["path"] = raw.decode(errors="replace")
+            # JSON cannot hold a name that is not UTF-8.
+            payload["raw_path"] = None if payload["path"] == self.path else raw.hex()
+            payload["places"] = [place_of(self.path), *map(place_of, _parents(self.path))]
+        return payload
+
+
+def path_in(payload: Json) -> str | None:
+    raw = payload.get("raw_path")
+    return os.fsdecode(bytes.fromhex(raw)) if raw else payload.get("path")
+
+
+def place_of(path: str) -> int:
+    """A record holds this of its path and of each folder above, so one index finds a file or a folder's."""
+    return short_hash(os.fsencode(path)) >> 11
+
+
+def _parents(path: str) -> list[str]:
+    parent = os.path.dirname(path)  # noqa: PTH120 - many times quicker
+    return [] if parent == path else [parent, *_parents(parent)]
+
+
+def region_payloads(features: Features, shared: Json) -> list[Json]:
+    def rounded(column: Array, digits: int = 3) -> list[object]:
+        return column.astype(np.float64).round(digits).tolist()
+
+    columns = zip(
+        features.kinds,
+        rounded(features.weights, 4),
+        rounded(features.centroids),
+        features.boxes.tolist(),
+        rounded(features.colors),
+        rounded(features.textures),
+        strict=True,
+    )
+    return [
+        dict(shared, kind=kind, weight=weight, centroid=centroid, box=box, color=color, texture=texture)
+        for kind, weight, centroid, box, color, texture in columns
+    ]
