@@ -1,0 +1,128 @@
+"""Index the images of someone else's collection, under its point ids."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from roi_qdrant.batching import batched, batched_by_weight
+from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.images.decode import ImageSource
+from roi_qdrant.ingest.extraction import content_hash
+from roi_qdrant.ingest.report import IngestReport
+from roi_qdrant.ingest.sources import ROUND_BYTES
+from roi_qdrant.ingest.sync import Round, Sync
+from roi_qdrant.ingest.wanted import Wanted, is_gone
+from roi_qdrant.store.filters import key_steps
+from roi_qdrant.store.host import Host, HostPoint
+from roi_qdrant.store.ids import key_of
+from roi_qdrant.store.metadata import clean_metadata
+from roi_qdrant.store.records import StoredImage
+
+Loader = Callable[[HostPoint], ImageSource]
+
+_PAGE = 512
+
+
+def attach(
+    sync: Sync, host: Host, path_key: str | None, root: str | os.PathLike[str] | None, loader: Loader | None, prune: bool
+) -> IngestReport:
+    if loader is None and (path_key is None or root is None):
+        raise InputError("attach needs a path_key and a root folder, or a loader function")
+    store, finder = sync.store, _Finder(sync, host.collection, path_key, root, loader)
+    if store.manifest.host not in (None, host.collection):
+        raise InputError(
+            f"this index is attached to {store.manifest.host!r}, whose ids could clash with those of "
+            f"{host.collection!r}: use another index name"
+        )
+    sync.expected, points = host.points()
+    store.save_manifest(host=host.collection)
+    sync.run(Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE))
+    attached = store.scan({"must": [{"key": "host", "match": {"value": host.collection}}]})
+    return sync.finish([record for record in attached if not sync.is_claimed(record)], prune=prune)
+
+
+def load_with(loader: Loader, point: HostPoint, side: int) -> Wanted:
+    try:
+        image = loader(point)
+    except Exception as error:  # the user's own code, and one point must not end the run
+        raise ImageError(f"the loader failed: {type(error).__name__}: {error}") from None
+    if image is None:
+        raise ImageError("the loader returned no image")
+    return Wanted.of(image, side)
+
+
+class _Finder:
+    def __init__(
+        self, sync: Sync, collection: str, key: str | None, root: str | os.PathLike[str] | None, loader: Loader | None
+    ) -> None:
+        self._sync, self._collection, self._key, self._loader = sync, collection, key, loader
+        self._steps = key_steps(key) if key is not None else []
+        self._root = None if root is None else Path(root).expanduser().resolve()
+        if self._root and not (self._root.is_dir() and any(self._root.iterdir())):
+            raise InputError(f"the root {root} is absent or empty; nothing was changed")
+
+    def wanted(self, points: Iterator[HostPoint]) -> Iterator[Wanted]:
+        for page in batched(points, _PAGE):
+            stored = self._sync.store.get([key_of(point.id) for point in page])
+            for point in page:
+                old = stored.get(key_of(point.id))
+                try:
+                    if old and old.host is None:
+                        raise InputError("an image that was ingested already has this id")
+                    if found := self._find(point, old):
+                        yield replace(found, id=point.id, host=self._collection, metadata=clean_metadata(point.payload))
+                except InputError as error:
+                    path = getattr(error, "path", None)
+                    self._sync.fail(path or f"point {point.id}", getattr(error, "reason", str(error)))
+                    # A loader's failure may pass, and so may a file that is there but cannot be reached.
+                    if old and (self._loader or (path and path == old.path and not is_gone(path))):
+                        self._sync.keep(old)
+
+    def _find(self, point: HostPoint, old: StoredImage | None) -> Wanted | None:
+        value = self._value(point.payload)
+        if self._loader is None:
+            return Wanted.at(self._confined(value))
+        stamp = content_hash(json.dumps(value, sort_keys=True, default=str).encode())
+        if old and old.path is None and old.hash and old.stamp == stamp:
+            return Wanted(b"", old.bytes, stamp, old.hash)  # the same image, so it is never extracted
+        found = load_with(self._loader, point, self._sync.store.profile.side)
+        return found if found.path else replace(found, stamp=stamp)
+
+    def _value(self, payload: Any) -> Any:
+        if self._key in payload:
+            return payload[self._key]
+        value = payload
+        for name, brackets in self._steps:
+            if isinstance(value, str):  # LlamaIndex keeps its nodes as JSON text
+                with suppress(ValueError):
+                    value = json.loads(value)
+            value = value.get(name) if isinstance(value, dict) else None
+            for place in brackets[1:-1].split("][") if brackets else ():
+                value = value[int(place or 0)] if isinstance(value, list) and int(place or 0) < len(value) else None
+        if value is None:
+            raise InputError(f"its payload has no {self._key!r}, only {', '.join(payload) or 'nothing'}")
+        return value
+
+    def _confined(self, value: Any) -> str:
+        assert self._root is not None
+        if isinstance(value, list) and len(value) == 1:
+            value = value[0]
+        if not isinstance(value, str) or not value or "\0" in value:
+            raise InputError(f"{self._key!r} must hold one path, not {value!r:.60}")
+        if value.startswith("file://"):
+            value = unquote(urlsplit(value).path)
+        elif "://" in value:
+            raise InputError(f"{value!r:.80} is a URL: pass a loader that fetches it")
+        path = os.path.realpath(self._root / value)
+        if not path.startswith(str(self._root).rstrip(os.sep) + os.sep):
+            raise InputError(f"{value!r:.80} lies outside the root {self._root}")
+        return path
+
+
+def _weight(wanted: Wanted) -> int:
+    return wanted.weight

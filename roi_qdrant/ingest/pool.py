@@ -1,0 +1,161 @@
+"""Extraction on every core, in processes that a bad image can take down without harm."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import closing
+from itertools import count, islice
+from typing import Any, Protocol, TypeVar
+
+from roi_qdrant.errors import ImageError, InputError, ProfileError
+from roi_qdrant.ingest.extraction import Done, Outcome, Task, run_tasks
+from roi_qdrant.models import Features
+from roi_qdrant.profiles import Profile
+
+T = TypeVar("T")
+
+MAX_WORKERS = 1024
+_CHUNK_SECONDS, _LARGEST_CHUNK = 0.25, 32
+_IDLE_SECONDS = 30
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+
+
+class Workers(Protocol):
+    """Where chunks of tasks run. A future fails with BrokenExecutor if its worker died."""
+
+    @property
+    def size(self) -> int: ...
+
+    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]: ...
+
+    def close(self) -> None:
+        """Stop at once. A later `submit` starts afresh."""
+
+
+def local_workers(workers: int | None) -> Workers:
+    """None: one process a core. 0: none, extracting in the caller's own."""
+    if workers is not None and not (isinstance(workers, int) and 0 <= workers <= MAX_WORKERS):
+        raise InputError(f"workers must be a whole number from 0 to {MAX_WORKERS}, not {workers!r}")
+    return _InProcess() if workers == 0 else _Processes(workers)
+
+
+class _InProcess:
+    size = 0
+
+    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
+        future: Future[list[Outcome]] = Future()
+        future.set_result(run_tasks(profile, tasks))
+        return future
+
+    def close(self) -> None:
+        pass
+
+
+class _Processes:
+    """Loky, unlike multiprocessing, does not run the user's script again in each worker."""
+
+    def __init__(self, size: int | None) -> None:
+        self._size = size
+        self._executor: Any = None
+
+    @property
+    def size(self) -> int:
+        import loky
+
+        self._size = self._size or loky.cpu_count()
+        return self._size
+
+    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
+        import loky
+
+        self._executor = self._executor or loky.ProcessPoolExecutor(
+            self.size, timeout=_IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+        try:
+            return self._executor.submit(run_tasks, profile, tasks)
+        except BrokenExecutor as error:
+            future: Future[list[Outcome]] = Future()
+            future.set_exception(error)
+            return future
+
+    def close(self) -> None:
+        if self._executor:
+            executor, self._executor = self._executor, None
+            executor.shutdown(kill_workers=True)
+
+
+def _start_worker(parent: int) -> None:
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def run_jobs(workers: Workers, profile: Profile, jobs: Iterable[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
+    """Outcomes in any order. `jobs` is read only a few chunks ahead, so memory stays flat."""
+    stream, chunk_size = iter(jobs), 1
+    running: dict[Future[list[Outcome]], tuple[list[tuple[T, Task]], float]] = {}
+    try:
+        while True:
+            while (not running or len(running) < 3 * workers.size) and (chunk := [*islice(stream, chunk_size)]):
+                started = time.monotonic()
+                running[workers.submit(profile, [task for _, task in chunk])] = chunk, started
+                if not workers.size:
+                    break
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                if isinstance(future.exception(), BrokenExecutor):
+                    suspects = [job for chunk, _ in running.values() for job in chunk]
+                    running.clear()
+                    yield from _one_by_one(workers, profile, suspects)
+                    break
+                chunk, started = running.pop(future)
+                # Large chunks save messages; small ones keep progress smooth and the last workers busy.
+                quick = time.monotonic() - started < _CHUNK_SECONDS
+                chunk_size = min(chunk_size + 1, _LARGEST_CHUNK) if quick else max(chunk_size // 2, 1)
+                yield from zip((job for job, _ in chunk), future.result(), strict=True)
+    except BaseException:
+        workers.close()
+        raise
+
+
+def _one_by_one(workers: Workers, profile: Profile, jobs: list[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
+    """After a worker died: find the image that killed it, if any did."""
+    _restart(workers, profile)
+    for job, task in jobs:
+        for attempt in count(1):
+            try:
+                (outcome,) = workers.submit(profile, [task]).result()
+                break
+            except BrokenExecutor:
+                _restart(workers, profile)
+                if attempt == 2:
+                    outcome = ImageError("reading it crashed the decoder, or ran out of memory")
+                    break
+        yield job, outcome
+
+
+def _restart(workers: Workers, profile: Profile) -> None:
+    workers.close()
+    try:
+        workers.submit(profile, []).result()
+    except BrokenExecutor as error:
+        reason = str(error.__cause__ or error).strip("\"'\n ").rpartition("\n")[2]
+        raise ProfileError(f"worker processes cannot start ({reason}): try workers=0") from None
+
+
+def extract_all(
+    profile: Profile, paths: Iterable[str], workers: int | None = None
+) -> Iterator[tuple[str, Features | ImageError]]:
+    """The features of many files, in any order, with no store."""
+    profile.prepare()
+    with closing(local_workers(workers)) as pool:
+        for path, outcome in run_jobs(pool, profile, ((path, Task(os.fspath(path))) for path in paths)):
+            yield path, outcome.extraction.features if isinstance(outcome, Done) else ImageError(outcome.reason, path)

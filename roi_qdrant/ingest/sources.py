@@ -1,0 +1,156 @@
+"""Ingest folders, files and records."""
+
+# Paths stay strings here: pathlib would cost more than the system calls do.
+# ruff: noqa: PTH112, PTH120, PTH208
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from roi_qdrant.batching import batched_by_weight
+from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.images.decode import ImageSource
+from roi_qdrant.images.discover import discover
+from roi_qdrant.images.formats import IMAGE_EXTENSIONS
+from roi_qdrant.ingest.report import IngestReport
+from roi_qdrant.ingest.sync import Round, Sync
+from roi_qdrant.ingest.table import MetadataTable
+from roi_qdrant.ingest.wanted import ImageRecord, Wanted, canonical, clean_boxes, is_gone
+from roi_qdrant.store.ids import plain_id
+from roi_qdrant.store.metadata import clean_metadata
+from roi_qdrant.store.records import StoredImage
+
+Source = ImageSource | ImageRecord | Mapping[str, Any]
+ROUND_BYTES = 32 << 20  # of images held in memory
+
+_SINGLE = (str, os.PathLike, bytes, bytearray, Image.Image, np.ndarray, ImageRecord, Mapping)
+_STREAM_ROUND = 1000
+
+
+def ingest(sync: Sync, sources: Source | Iterable[Source], table: MetadataTable | None, prune: bool) -> IngestReport:
+    if not isinstance(sources, (*_SINGLE, Iterable)):
+        raise InputError(f"ingest takes a folder, a file, an image or a list of them, not {sources!r:.60}")
+    entries = [sources] if isinstance(sources, _SINGLE) else sources
+    reader = _Reader(sync, table)
+    sync.run(reader.rounds(entries))
+    gone = [record for record in reader.in_scope if not sync.is_claimed(record) and is_gone(record.path or "")]
+    sync.report.unmatched = table.unmatched() if table else []
+    return sync.finish(gone, prune=prune)
+
+
+def check_roots(paths: Iterable[Any]) -> None:
+    """Before anything changes. Among several, a lost file is only a failure of that file."""
+    paths = [*paths]
+    for path in paths:
+        if isinstance(path, str | os.PathLike) and is_gone(full := canonical(path)):
+            is_file = os.path.splitext(full)[1].lower() in IMAGE_EXTENSIONS  # noqa: PTH122
+            if len(paths) == 1 or not is_file:
+                raise InputError(f"{os.fspath(path)}: no such folder or file; nothing was changed")
+
+
+class _Reader:
+    def __init__(self, sync: Sync, table: MetadataTable | None) -> None:
+        self._sync, self._store, self._table = sync, sync.store, table
+        self._seen: set[str] = set()
+        self._listed: dict[str | None, list[StoredImage]] = {}
+        self._roots: list[str] = []
+        self.in_scope: list[StoredImage] = []
+
+    def rounds(self, entries: Iterable[Any]) -> Iterator[Round]:
+        # A list is looked at whole before anything is written; a generator may never end.
+        whole = isinstance(entries, list | tuple | set) or self._table is not None
+        if whole:
+            entries = [*entries]
+            check_roots(entries)
+        groups = (group for entry in entries if (group := self._read(entry, check=not whole)))
+        size = None if whole else _STREAM_ROUND
+        for batch in batched_by_weight(groups, lambda group: _weight(group[0]), ROUND_BYTES, size):
+            images = [wanted for group in batch for wanted in group]
+            if self._table:
+                self._table.apply(images, self._roots)
+            paths = {wanted.path for wanted in images if wanted.path}
+            listed = [record for path in paths for record in self._listed.get(path, ())]
+            yield Round(images, listed + self._store.under(paths - self._listed.keys()))
+
+    def _read(self, entry: Any, check: bool) -> list[Wanted]:
+        if isinstance(entry, str | os.PathLike):
+            if check:
+                check_roots([entry, None])
+            if os.path.isdir(path := canonical(entry)):
+                return self._folder(path)
+        record = _as_record(entry)
+        name = os.fspath(record.image) if isinstance(record.image, str | os.PathLike) else record.id
+        try:
+            wanted = self._wanted(record)
+        except ImageError as error:
+            self._sync.fail(error.path or ("an image in memory" if name is None else name), error.reason)
+            self._note_lost(error.path)
+            return []
+        except InputError as error:
+            self._sync.fail("an image in memory" if name is None else name, str(error))
+            return []
+        if wanted.path and wanted.id is None:
+            if wanted.path in self._seen and wanted.metadata is None and wanted.boxes is None:
+                return []
+            self._seen.add(wanted.path)
+        return [wanted]
+
+    def _wanted(self, record: ImageRecord) -> Wanted:
+        wanted = Wanted.of(record.image, self._store.profile.side)
+        anonymous = record.id is None and wanted.path is None
+        return replace(
+            wanted,
+            id=wanted.hash[:16] if anonymous else None if record.id is None else plain_id(record.id),
+            auto_id=anonymous,
+            metadata=None if record.metadata is None else clean_metadata(record.metadata),
+            boxes=None if record.boxes is None else clean_boxes(record.boxes),
+        )
+
+    def _folder(self, root: str) -> list[Wanted]:
+        listing = discover(root)
+        records = [record for record in self._store.under([root]) if record.host is None]
+        held = sum(not record.missing for record in records)
+        if unreadable := dict(listing.failed).get(root):
+            raise InputError(f"{root}: {unreadable}")
+        if held and not listing.files:
+            raise InputError(
+                f"{root} holds no images, but the index has {held:,} from it: if its disk is not mounted, "
+                "mount it; if they are gone for good, remove the folder from the index"
+            )
+        self._roots.append(root)
+        self.in_scope += records
+        self._sync.report.skipped += listing.skipped
+        for path, reason in listing.failed:
+            self._sync.fail(path, reason)
+        files = [file for file in listing.files if file.path not in self._seen]
+        self._seen.update(file.path for file in files)
+        self._listed.update((file.path, []) for file in files)
+        fresh = {file.path for file in files}
+        for record in records:
+            if record.path in fresh:
+                self._listed[record.path].append(record)
+        return [*map(Wanted.found, files)]
+
+    def _note_lost(self, path: str | None) -> None:
+        """A named file is missing only if its folder is still there, with something in it."""
+        if path and os.path.isdir(folder := os.path.dirname(path)) and is_gone(path) and os.listdir(folder):
+            self.in_scope += [record for record in self._store.under([path]) if record.host is None]
+
+
+def _weight(wanted: Wanted) -> int:
+    return 0 if wanted.path else wanted.weight
+
+
+def _as_record(entry: Any) -> ImageRecord:
+    if isinstance(entry, Mapping):
+        fields = {"image" if name == "path" else name: value for name, value in entry.items()}
+        if "image" not in fields or not fields.keys() <= {"image", "id", "metadata", "boxes"}:
+            raise InputError(f"a record has `image`, and may have `id`, `metadata` and `boxes`: not {[*entry]}")
+        return ImageRecord(**fields)
+    if not isinstance(entry, _SINGLE):
+        raise InputError(f"cannot ingest {entry!r:.60}: give a path, bytes, an image or an ImageRecord")
+    return entry if isinstance(entry, ImageRecord) else ImageRecord(entry)

@@ -1,0 +1,1 @@
+"""Candidates from Qdrant, or from another system, ranked by their regions."""

@@ -1,0 +1,44 @@
+"""What a search returns."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from roi_qdrant.models import Box, ImageId
+
+
+class Match(NamedTuple):
+    """One region of the query, and the stored region most like it."""
+
+    query_box: Box
+    box: Box
+    weight: float
+    similarity: float
+
+
+class Copy(NamedTuple):
+    id: ImageId
+    path: str | None
+
+
+@dataclass(slots=True)
+class Hit:
+    id: ImageId
+    path: str | None
+    score: float
+    box: Box | None = None  # None where no image was compared
+    metadata: dict[str, Any] = field(default_factory=dict)
+    matches: list[Match] = field(default_factory=list, repr=False)  # largest contribution first
+    size: tuple[int, int] | None = None
+    region_score: float | None = None  # our score before any fusion; None if the image is not indexed
+    host_score: float | None = None  # the other system's score, as it gave it
+    copies: list[Copy] = field(default_factory=list, repr=False)
+
+    def as_json(self, *, matches: bool = False) -> dict[str, Any]:
+        plain = {name: getattr(self, name) for name in ("id", "path", "score", "box", "size", "metadata")}
+        if self.host_score is not None or self.region_score != self.score:
+            plain |= {"region_score": self.region_score, "host_score": self.host_score}
+        if self.copies:
+            plain["copies"] = [copy._asdict() for copy in self.copies]
+        if matches:
+            plain["matches"] = [match._asdict() for match in self.matches]
+        return plain

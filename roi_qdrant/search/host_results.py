@@ -1,0 +1,72 @@
+"""What another system's query returned, in whatever shape, as ids, scores and payloads."""
+
+import math
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from numbers import Real
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+
+from roi_qdrant.errors import InputError
+from roi_qdrant.models import Array, ImageId
+from roi_qdrant.ranking.fusion import scores_from_ranks
+from roi_qdrant.search.options import MAX_LIMIT
+from roi_qdrant.store.engine import Json
+from roi_qdrant.store.ids import Key, key_of, plain_id
+
+ScoreKind = Literal["auto", "similarity", "distance", "rank"]
+
+
+class HostResult(NamedTuple):
+    id: ImageId
+    score: float | None
+    payload: Json | None
+
+
+def read_results(results: Any) -> dict[Key, HostResult]:
+    """In the order given. An id that is repeated keeps its first place."""
+    results = getattr(results, "points", results)
+    if isinstance(results, str | bytes | Mapping) or not isinstance(results, Iterable):
+        raise InputError("candidates are a list of Qdrant points, of (id, score) pairs, or of ids")
+    entries = [*islice(results, MAX_LIMIT + 1)]
+    if len(entries) > MAX_LIMIT:
+        raise InputError(f"at most {MAX_LIMIT:,} candidates can be re-ranked at once")
+    found: dict[Key, HostResult] = {}
+    for result in map(_result, entries):
+        found.setdefault(key_of(result.id), result)
+    return found
+
+
+def _result(entry: Any) -> HostResult:
+    if isinstance(entry, tuple | list):
+        if len(entry) != 2:
+            raise InputError(f"a candidate pair is (id, score), not {entry!r:.60}")
+        image_id, score, payload = *entry, None
+    elif isinstance(entry, dict):
+        image_id, score, payload = entry.get("id"), entry.get("score"), entry.get("payload")
+    else:
+        image_id = getattr(entry, "id", entry)
+        score, payload = getattr(entry, "score", None), getattr(entry, "payload", None)
+    if score is not None and not (isinstance(score, float | Real) and abs(score) < 1e300):
+        raise InputError(f"the score of candidate {image_id!r:.60} is not a finite number: {score!r:.60}")
+    if payload is not None and not isinstance(payload, dict):
+        raise InputError(f"the payload of candidate {image_id!r:.60} is not an object")
+    return HostResult(plain_id(image_id), None if score is None else float(score), payload)
+
+
+def higher_is_better(results: Iterable[HostResult], kind: ScoreKind) -> Array:
+    """The host's scores, turned so that the best is highest. One without a score counts as its worst."""
+    if kind not in get_args(ScoreKind):
+        raise InputError(f"scores must be one of {', '.join(get_args(ScoreKind))}, not {kind!r}")
+    scores = np.array([math.nan if result.score is None else result.score for result in results])
+    given = scores[~np.isnan(scores)]
+    if not len(given):
+        return scores_from_ranks(len(scores))
+    # Results come best first, so scores that only rise are distances.
+    if kind in ("distance", "rank") or (kind == "auto" and (given[1:] >= given[:-1]).all()):
+        scores = -scores
+    scores[np.isnan(scores)] = np.nanmin(scores)
+    if kind == "rank":
+        return scores_from_ranks(len(scores))[np.argsort(np.argsort(-scores, kind="stable"))]
+    return scores
