@@ -9,7 +9,15 @@ from pydantic import ValidationError
 from roi_qdrant.errors import ProfileError
 from roi_qdrant.profiles.base import Probe, Profile, Space
 
-__all__ = ["DEFAULT_PROFILE", "Probe", "Profile", "Space", "build_profile", "parse_profile", "resolve_profile"]
+__all__ = [
+    "DEFAULT_PROFILE",
+    "Probe",
+    "Profile",
+    "Space",
+    "build_profile",
+    "parse_profile",
+    "resolve_profile",
+]
 
 DEFAULT_PROFILE = "visual"
 _BUILT_IN = {

@@ -39,7 +39,7 @@ class SemanticProfile(Profile):
     model: str = Field(DEFAULT_MODEL, min_length=1)
     """A Hugging Face id, or a folder that holds `model.safetensors`."""
     device: Device = "auto"
-    patches: int = Field(384, ge=64, le=1369)
+    patches: int = Field(288, ge=64, le=1369)
     """The resolution: how many patches a picture is cut into."""
     expansion: bool = True
     """Whether a search is repeated with what its clearest matches have in common."""

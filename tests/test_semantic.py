@@ -1,0 +1,168 @@
+"""The semantic profile on the real model and the embedded engine."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data
+
+import roi_qdrant
+from roi_qdrant import ImageIndex
+from roi_qdrant.errors import ProfileError
+from roi_qdrant.evaluation.measures import is_located
+from roi_qdrant.images.decode import decode
+from roi_qdrant.models import FeatureStack, Query, Weights
+from roi_qdrant.profiles import resolve_profile
+from roi_qdrant.search.scoring import score_stack
+
+PROFILE = resolve_profile("semantic")
+COARSE = resolve_profile("semantic:patches=64")
+CAT_FACE = (60, 20, 330, 270)
+CORNER = (390, 250, 180, 120)
+
+
+def pasted(background, thing, box):
+    x, y, width, height = box
+    pixels = cv2.resize(background, (600, 400), interpolation=cv2.INTER_AREA)
+    pixels[y : y + height, x : x + width] = cv2.resize(thing, (width, height), interpolation=cv2.INTER_AREA)
+    return pixels
+
+
+def scores(query, pictures, profile=PROFILE):
+    stack = FeatureStack.of([profile.extract(decode(pixels)) for pixels in pictures])
+    return score_stack(profile, query, stack).scores
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    pictures = {name: getattr(data, name)() for name in ("astronaut", "coffee", "rocket", "brick", "coins")}
+    pictures["cat-in-corner"] = pasted(data.rocket(), data.chelsea()[:, ::-1], CORNER)
+    for name, pixels in pictures.items():
+        Image.fromarray(pixels).save(folder / f"{name}.jpg", quality=90)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def index(photos, tmp_path_factory):
+    with ImageIndex.open(tmp_path_factory.mktemp("store"), profile="semantic") as index:
+        index.ingest(photos, workers=0)
+        yield index
+
+
+def test_a_small_object_is_found_and_located(index):
+    first, second, *_ = index.search(data.chelsea(), box=CAT_FACE)
+    assert Path(first.path).stem == "cat-in-corner"
+    assert first.score > second.score + 0.15
+    assert is_located(np.array(first.box), [CORNER])
+
+
+def test_a_crop_finds_its_source_and_its_place(index):
+    crop = cv2.resize(data.astronaut()[20:320, 100:420], None, fx=0.6, fy=0.6)
+    hit = index.search(crop, box=(0, 0, *crop.shape[1::-1]))[0]
+    assert Path(hit.path).stem == "astronaut"
+    assert is_located(np.array(hit.box), [(100, 20, 320, 300)])
+
+
+def test_an_image_finds_itself_with_a_full_score(index, photos):
+    hit = index.search(photos / "coffee.jpg")[0]
+    assert Path(hit.path).stem == "coffee"
+    assert hit.score > 0.99
+
+
+def test_reranking_lifts_the_image_that_holds_the_object(index):
+    worst_first = [hit.id for hit in index.search(data.chelsea(), box=CAT_FACE)][::-1]
+    assert Path(index.rerank(data.chelsea(), worst_first, box=CAT_FACE)[0].path).stem == "cat-in-corner"
+
+
+def test_the_main_object_is_the_heaviest_region_and_the_most_salient():
+    box = (330, 60, 210, 210)
+    pixels = pasted(np.dstack([data.grass()] * 3), data.astronaut(), box)
+    regions = roi_qdrant.extract(pixels, profile="semantic").regions
+    assert [region.kind for region in regions] == ["roi", *["part"] * 15]
+    assert max(regions, key=lambda region: region.weight) is regions[0]
+    assert is_located(np.array(regions[0].box), [box])
+    saliency = cv2.resize(PROFILE.saliency(decode(pixels)), (600, 400))
+    assert saliency[60:270, 330:540].mean() > saliency[:, :300].mean() + 0.4
+
+
+def test_pinned_similarities():
+    """If these move, stored features have changed: raise the profile's version."""
+    pictures = [data.chelsea()[:, ::-1], data.coffee(), data.astronaut()]
+    picture = decode(data.chelsea())
+    assert scores(Query(PROFILE.extract(picture)), pictures) == pytest.approx([0, 0, 0], abs=0.015)
+    boxed = Query(PROFILE.extract_box(picture, CAT_FACE), CAT_FACE)
+    assert scores(boxed, pictures) == pytest.approx([0, 0, 0], abs=0.015)
+
+
+def test_frames_of_one_scene_are_ordered_by_the_box():
+    box = (500, 320, 72, 48)
+    with_cat = pasted(data.coffee(), data.chelsea(), box)
+    query = Query(PROFILE.extract_box(decode(with_cat), box), box)
+    present, absent = scores(query, [with_cat, data.coffee()])
+    assert present > absent + 0.02
+
+
+def test_weights_choose_between_colour_and_content():
+    cat = data.chelsea()
+    shuffled = np.random.default_rng(0).permutation(cat[::10, ::10].reshape(-1, 3)).reshape(30, -1, 3)
+    pictures = [cat[..., ::-1], shuffled.repeat(10, axis=0).repeat(10, axis=1)]
+    features = COARSE.extract(decode(cat))
+    assert scores(Query(features, weights=Weights(color=0)), pictures, COARSE).argmax() == 0
+    assert scores(Query(features, weights=Weights(texture=0)), pictures, COARSE).argmax() == 1
+
+
+def test_a_given_box_becomes_a_region_and_is_returned_as_it_was_given():
+    pixels = pasted(data.rocket(), data.chelsea(), CORNER)
+    features = PROFILE.extract(decode(pixels), [CORNER])
+    assert features.kinds[-1] == "box"
+    query, stack = Query(PROFILE.extract_box(decode(pixels), CORNER), CORNER), FeatureStack.of([features])
+    located = PROFILE.locate(query, stack, PROFILE.similarities(query, stack), np.array([0]))
+    assert located.tolist() == [list(CORNER)]
+
+
+@pytest.mark.parametrize("flat", [False, True])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3), (1, 700), (700, 1), (30, 4000), (97, 131)])
+def test_any_picture_and_box_give_sound_features(shape, flat):
+    rng = np.random.default_rng(sum(shape))
+    picture = decode(rng.integers(0, 1 if flat else 256, (*shape, 3), np.uint8))
+    start = rng.integers(0, picture.size)
+    box = (*start.tolist(), *rng.integers(1, picture.size - start, endpoint=True).tolist())
+    features = COARSE.extract(picture, [box])
+    assert features.weights.sum() == pytest.approx(1, abs=1e-5)
+    assert np.linalg.norm(features.vectors, axis=1) == pytest.approx(1, abs=1e-4)
+    assert features.sketch.shape == (COARSE.sketch_size,)
+
+    stack, boxes = FeatureStack.of([features]), [features.boxes]
+    for query in (Query(features), Query(COARSE.extract_box(picture, box), box)):
+        found, similarities = score_stack(COARSE, query, stack)
+        assert 0.8 < found[0] <= 1
+        boxes.append(COARSE.locate(query, stack, similarities, np.array([0])))
+    boxes = np.vstack(boxes)
+    assert (boxes >= [0, 0, 1, 1]).all()
+    assert (boxes[:, :2] + boxes[:, 2:] <= picture.size).all()
+
+
+def test_more_patches_than_a_sketch_holds_still_locate():
+    fine = resolve_profile("semantic:patches=900")
+    stack = FeatureStack.of([fine.extract(decode(pasted(data.rocket(), data.chelsea(), CORNER)))])
+    query = Query(PROFILE.extract_box(decode(data.chelsea()), CAT_FACE), CAT_FACE)
+    assert is_located(fine.locate(query, stack, fine.similarities(query, stack), np.array([0]))[0], [CORNER])
+
+
+def test_an_index_refuses_another_resolution(tmp_path):
+    ImageIndex.open(tmp_path, profile=COARSE).close()
+    with pytest.raises(ProfileError, match="patches"):
+        ImageIndex.open(tmp_path, profile="semantic:patches=128")
+
+
+def test_the_custom_encoder_example_runs(photos):
+    example = Path(__file__).parents[1] / "examples" / "custom_encoder.py"
+    command = [sys.executable, example, photos, photos / "brick.jpg"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert len(lines) == 5
+    assert "brick.jpg" in lines[0]
