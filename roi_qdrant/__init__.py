@@ -1,1 +1,81 @@
 """Region-aware image search for Qdrant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from roi_qdrant.errors import (
+    ImageError,
+    ImageTooLargeError,
+    InputError,
+    ProfileError,
+    RoiQdrantError,
+    StoreBusyError,
+    StoreError,
+    StoreUnreachableError,
+    UnknownImageError,
+)
+
+if TYPE_CHECKING:
+    from roi_qdrant.async_index import AsyncImageIndex
+    from roi_qdrant.index import ImageIndex
+    from roi_qdrant.ingest.report import IngestReport
+    from roi_qdrant.ingest.wanted import ImageRecord
+    from roi_qdrant.models import Features, Query, Region, Weights
+    from roi_qdrant.profiles import Profile
+    from roi_qdrant.search.examples import Crop, Stored, extract
+    from roi_qdrant.search.hits import Hit, Match
+    from roi_qdrant.search.options import RegionFilter
+    from roi_qdrant.store.engine import ServerOptions
+
+# Loaded on first use: a worker process, or `--help`, needs few of them.
+_MODULES = {
+    "async_index": ["AsyncImageIndex"],
+    "index": ["ImageIndex"],
+    "ingest.report": ["IngestReport"],
+    "ingest.wanted": ["ImageRecord"],
+    "models": ["Features", "Query", "Region", "Weights"],
+    "profiles": ["Profile"],
+    "search.examples": ["Crop", "Stored", "extract"],
+    "search.hits": ["Hit", "Match"],
+    "search.options": ["RegionFilter"],
+    "store.engine": ["ServerOptions"],
+}
+
+__all__ = [
+    "AsyncImageIndex",
+    "Crop",
+    "Features",
+    "Hit",
+    "ImageError",
+    "ImageIndex",
+    "ImageRecord",
+    "ImageTooLargeError",
+    "IngestReport",
+    "InputError",
+    "Match",
+    "Profile",
+    "ProfileError",
+    "Query",
+    "Region",
+    "RegionFilter",
+    "RoiQdrantError",
+    "ServerOptions",
+    "StoreBusyError",
+    "StoreError",
+    "StoreUnreachableError",
+    "Stored",
+    "UnknownImageError",
+    "Weights",
+    "extract",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -38,3 +38,7 @@ class StoreError(RoiQdrantError):
 
 class StoreBusyError(StoreError):
     """Another process holds the embedded store."""
+
+
+class StoreUnreachableError(StoreError):
+    """The server gave no answer, or stayed overloaded, through every retry."""

@@ -28,7 +28,8 @@ def test_files_come_sorted_with_their_size_and_time(tmp_path):
     make(tmp_path, "z.JPG", "a/b/c.HeIc", "m.png")
     assert found(tmp_path) == ["a/b/c.HeIc", "m.png", "z.JPG"]
     last = tmp_path / "z.JPG"
-    assert discover(str(tmp_path)).files[-1] == (str(last), len(JPEG), last.stat().st_mtime_ns)
+    status = last.stat()
+    assert discover(str(tmp_path)).files[-1] == (str(last), len(JPEG), status.st_mtime_ns, status.st_ctime_ns)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF"])

@@ -29,7 +29,12 @@ _PAGE = 512
 
 
 def attach(
-    sync: Sync, host: Host, path_key: str | None, root: str | os.PathLike[str] | None, loader: Loader | None, prune: bool
+    sync: Sync,
+    host: Host,
+    path_key: str | None,
+    root: str | os.PathLike[str] | None,
+    loader: Loader | None,
+    prune: bool,
 ) -> IngestReport:
     if loader is None and (path_key is None or root is None):
         raise InputError("attach needs a path_key and a root folder, or a loader function")
@@ -41,7 +46,9 @@ def attach(
         )
     sync.expected, points = host.points()
     store.save_manifest(host=host.collection)
-    sync.run(Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE))
+    sync.run(
+        Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE)
+    )
     attached = store.scan({"must": [{"key": "host", "match": {"value": host.collection}}]})
     return sync.finish([record for record in attached if not sync.is_claimed(record)], prune=prune)
 
@@ -58,7 +65,12 @@ def load_with(loader: Loader, point: HostPoint, side: int) -> Wanted:
 
 class _Finder:
     def __init__(
-        self, sync: Sync, collection: str, key: str | None, root: str | os.PathLike[str] | None, loader: Loader | None
+        self,
+        sync: Sync,
+        collection: str,
+        key: str | None,
+        root: str | os.PathLike[str] | None,
+        loader: Loader | None,
     ) -> None:
         self._sync, self._collection, self._key, self._loader = sync, collection, key, loader
         self._steps = key_steps(key) if key is not None else []
@@ -75,7 +87,9 @@ class _Finder:
                     if old and old.host is None:
                         raise InputError("an image that was ingested already has this id")
                     if found := self._find(point, old):
-                        yield replace(found, id=point.id, host=self._collection, metadata=clean_metadata(point.payload))
+                        yield replace(
+                            found, id=point.id, host=self._collection, metadata=clean_metadata(point.payload)
+                        )
                 except InputError as error:
                     path = getattr(error, "path", None)
                     self._sync.fail(path or f"point {point.id}", getattr(error, "reason", str(error)))
@@ -103,7 +117,11 @@ class _Finder:
                     value = json.loads(value)
             value = value.get(name) if isinstance(value, dict) else None
             for place in brackets[1:-1].split("][") if brackets else ():
-                value = value[int(place or 0)] if isinstance(value, list) and int(place or 0) < len(value) else None
+                value = (
+                    value[int(place or 0)]
+                    if isinstance(value, list) and int(place or 0) < len(value)
+                    else None
+                )
         if value is None:
             raise InputError(f"its payload has no {self._key!r}, only {', '.join(payload) or 'nothing'}")
         return value

@@ -17,7 +17,9 @@ def copy(source: Store, engine: Engine, progress: Progress) -> IngestReport:
     blank = replace(source.manifest, indexes={}, bulky_fields=[])
     target = Store.open(engine, source.profile) or Store.create(engine, source.profile, blank)
     if target.manifest.signature != source.manifest.signature:
-        raise ProfileError(f"the index in {engine.location} has another profile: choose another collection name")
+        raise ProfileError(
+            f"the index in {engine.location} has another profile: choose another collection name"
+        )
     report, total, done = IngestReport(), source.engine.count("images"), 0
     with target.writing("a copy"):
         target.choose_text_fields(source.manifest.text_fields)
@@ -28,7 +30,10 @@ def copy(source: Store, engine: Engine, progress: Progress) -> IngestReport:
             if differing:
                 target.put(
                     [
-                        (replace(record, regions=there[record.key].regions if record.key in there else 0), extraction)
+                        (
+                            replace(record, regions=there[record.key].regions if record.key in there else 0),
+                            extraction,
+                        )
                         for record, extraction in source.export(differing)
                     ]
                 )

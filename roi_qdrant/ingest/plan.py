@@ -1,4 +1,4 @@
-"""Compare wanted images with the stored records: what is unchanged, what has moved, what must be extracted."""
+"""Compare wanted images with stored records: what is unchanged, what has moved, what must be extracted."""
 
 import os
 from collections import defaultdict
@@ -132,13 +132,17 @@ class Planner:
             takers[step.wanted.hash].append(step)
 
         for digest in takers.keys() & donors.keys():
-            free = [one for one in donors[digest] if one.key in vacated or one.missing or is_gone(one.path or "")]
+            free = [
+                one for one in donors[digest] if one.key in vacated or one.missing or is_gone(one.path or "")
+            ]
             for step, record in _pair_by_name(takers[digest], free):
                 step.old = record
                 self.claimed.add(record.key)
             spellings = {os.path.realpath(one.path or ""): one for one in donors[digest] if one not in free}
             for step in takers[digest] if spellings else ():
-                if step.old is None and (same := spellings.pop(os.path.realpath(step.wanted.path or ""), None)):
+                if step.old is None and (
+                    same := spellings.pop(os.path.realpath(step.wanted.path or ""), None)
+                ):
                     step.old, step.wanted = same, replace(step.wanted, source=same.path or "")
                     self.claimed.add(same.key)
         for step in steps:
@@ -183,4 +187,4 @@ def _pair_by_name(steps: list[Step], records: list[StoredImage]) -> list[tuple[S
 
 
 def _ending(path: str | None, length: int) -> tuple[str, ...]:
-    return tuple((path or "").split(os.sep)[::-1][:length])
+    return tuple((path or "").split(os.sep)[::-1][:length])  # noqa: PTH206 - many times quicker

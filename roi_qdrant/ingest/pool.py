@@ -35,8 +35,12 @@ class Workers(Protocol):
         """Stop at once. A later `submit` starts afresh."""
 
 
-def local_workers(workers: int | None) -> Workers:
-    """None: one process a core. 0: none, extracting in the caller's own."""
+def choose_workers(workers: int | None, ray: bool | str = False) -> Workers:
+    """None: one process a core. 0: none, extracting in the caller's own. `ray` is a cluster's address."""
+    if ray:
+        from roi_qdrant.ingest.ray_workers import RayWorkers
+
+        return RayWorkers("auto" if ray is True else ray)
     if workers is not None and not (isinstance(workers, int) and 0 <= workers <= MAX_WORKERS):
         raise InputError(f"workers must be a whole number from 0 to {MAX_WORKERS}, not {workers!r}")
     return _InProcess() if workers == 0 else _Processes(workers)
@@ -72,7 +76,11 @@ class _Processes:
         import loky
 
         self._executor = self._executor or loky.ProcessPoolExecutor(
-            self.size, timeout=_IDLE_SECONDS, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+            self.size,
+            timeout=_IDLE_SECONDS,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
+            env=_ONE_THREAD,
         )
         try:
             return self._executor.submit(run_tasks, profile, tasks)
@@ -97,13 +105,17 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def run_jobs(workers: Workers, profile: Profile, jobs: Iterable[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
+def run_jobs(
+    workers: Workers, profile: Profile, jobs: Iterable[tuple[T, Task]]
+) -> Iterator[tuple[T, Outcome]]:
     """Outcomes in any order. `jobs` is read only a few chunks ahead, so memory stays flat."""
     stream, chunk_size = iter(jobs), 1
     running: dict[Future[list[Outcome]], tuple[list[tuple[T, Task]], float]] = {}
     try:
         while True:
-            while (not running or len(running) < 3 * workers.size) and (chunk := [*islice(stream, chunk_size)]):
+            while (not running or len(running) < 3 * workers.size) and (
+                chunk := [*islice(stream, chunk_size)]
+            ):
                 started = time.monotonic()
                 running[workers.submit(profile, [task for _, task in chunk])] = chunk, started
                 if not workers.size:
@@ -126,7 +138,9 @@ def run_jobs(workers: Workers, profile: Profile, jobs: Iterable[tuple[T, Task]])
         raise
 
 
-def _one_by_one(workers: Workers, profile: Profile, jobs: list[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
+def _one_by_one(
+    workers: Workers, profile: Profile, jobs: list[tuple[T, Task]]
+) -> Iterator[tuple[T, Outcome]]:
     """After a worker died: find the image that killed it, if any did."""
     _restart(workers, profile)
     for job, task in jobs:
@@ -156,6 +170,11 @@ def extract_all(
 ) -> Iterator[tuple[str, Features | ImageError]]:
     """The features of many files, in any order, with no store."""
     profile.prepare()
-    with closing(local_workers(workers)) as pool:
+    with closing(choose_workers(workers)) as pool:
         for path, outcome in run_jobs(pool, profile, ((path, Task(os.fspath(path))) for path in paths)):
-            yield path, outcome.extraction.features if isinstance(outcome, Done) else ImageError(outcome.reason, path)
+            yield (
+                path,
+                outcome.extraction.features
+                if isinstance(outcome, Done)
+                else ImageError(outcome.reason, path),
+            )

@@ -20,7 +20,12 @@ from roi_qdrant.store.records import StoredImage
 
 
 def reindex(
-    old: Store, profile: Profile, workers: Workers, progress: Progress, loader: Loader | None, skip_unreadable: bool
+    old: Store,
+    profile: Profile,
+    workers: Workers,
+    progress: Progress,
+    loader: Loader | None,
+    skip_unreadable: bool,
 ) -> IngestReport:
     """The caller holds the old index's write lock."""
     records = {record.key: record for record in old.scan()}
@@ -39,11 +44,14 @@ def reindex(
             present = [record for record in records.values() if not record.missing]
             sync.expected = len(present)
             images = _wanted(sync, present, loader)
-            sync.run(Round(some) for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000))
+            sync.run(
+                Round(some) for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000)
+            )
             if (failed := sync.report.failed) and not skip_unreadable:
                 raise StoreError(
-                    f"{len(failed):,} of {len(present):,} images could not be read again, so the old index stays "
-                    f"({failed[0].path}: {failed[0].reason}). Mend that and run reindex again, or tell it to "
+                    f"{len(failed):,} of {len(present):,} images could not be read again, so the old "
+                    f"index stays ({failed[0].path}: {failed[0].reason}). "
+                    "Mend that and run reindex again, or tell it to "
                     "skip unreadable images"
                 )
             _carry_unread(sync, records)

@@ -6,7 +6,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
@@ -31,13 +31,17 @@ _SINGLE = (str, os.PathLike, bytes, bytearray, Image.Image, np.ndarray, ImageRec
 _STREAM_ROUND = 1000
 
 
-def ingest(sync: Sync, sources: Source | Iterable[Source], table: MetadataTable | None, prune: bool) -> IngestReport:
+def ingest(
+    sync: Sync, sources: Source | Iterable[Source], table: MetadataTable | None, prune: bool
+) -> IngestReport:
     if not isinstance(sources, (*_SINGLE, Iterable)):
         raise InputError(f"ingest takes a folder, a file, an image or a list of them, not {sources!r:.60}")
     entries = [sources] if isinstance(sources, _SINGLE) else sources
     reader = _Reader(sync, table)
     sync.run(reader.rounds(entries))
-    gone = [record for record in reader.in_scope if not sync.is_claimed(record) and is_gone(record.path or "")]
+    gone = [
+        record for record in reader.in_scope if not sync.is_claimed(record) and is_gone(record.path or "")
+    ]
     sync.report.unmatched = table.unmatched() if table else []
     return sync.finish(gone, prune=prune)
 
@@ -149,8 +153,10 @@ def _as_record(entry: Any) -> ImageRecord:
     if isinstance(entry, Mapping):
         fields = {"image" if name == "path" else name: value for name, value in entry.items()}
         if "image" not in fields or not fields.keys() <= {"image", "id", "metadata", "boxes"}:
-            raise InputError(f"a record has `image`, and may have `id`, `metadata` and `boxes`: not {[*entry]}")
+            raise InputError(
+                f"a record has `image`, and may have `id`, `metadata` and `boxes`: not {[*entry]}"
+            )
         return ImageRecord(**fields)
     if not isinstance(entry, _SINGLE):
         raise InputError(f"cannot ingest {entry!r:.60}: give a path, bytes, an image or an ImageRecord")
-    return entry if isinstance(entry, ImageRecord) else ImageRecord(entry)
+    return entry if isinstance(entry, ImageRecord) else ImageRecord(cast(ImageSource, entry))

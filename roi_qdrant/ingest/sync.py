@@ -115,7 +115,8 @@ class Sync:
             self.store.update(changes)
             self.store.delete([record for step in some for record in step.replaces])
             same = sum(
-                (old.path, old.metadata, old.missing) == (new.path, new.metadata, False) for old, new in changes
+                (old.path, old.metadata, old.missing) == (new.path, new.metadata, False)
+                for old, new in changes
             )
             self.report.unchanged += same
             self.report.updated += len(changes) - same
@@ -129,7 +130,9 @@ class Sync:
 
     def _write(self) -> None:
         if results := self._unwritten:
-            self.store.put([(replace(step.record(), hash=done.hash), done.extraction) for step, done in results])
+            self.store.put(
+                [(replace(step.record(), hash=done.hash), done.extraction) for step, done in results]
+            )
             self.store.delete([record for step, _ in results for record in step.replaces])
             self._unwritten = []
             added = sum(step.old is None and not step.replaces for step, _ in results)

@@ -24,8 +24,8 @@ class MetadataTable:
         """Give the images their ids and metadata, or raise before any of them is stored."""
         files = {wanted.path: wanted for wanted in images if wanted.path}
         by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for path in files:
-            by_name[_steps(path)[-1]].append(path)
+        for file in files:
+            by_name[_steps(file)[-1]].append(file)
         bases = [[*roots], [self._folder], [str(Path.cwd())]]
         lines: dict[object, int] = {}
         for place, row in enumerate(self._rows):
@@ -76,7 +76,8 @@ def _find(typed: str, namesakes: list[str], bases: list[list[str]], roots: Seque
             path
             for path in namesakes
             for root in roots
-            if path.startswith(root + os.sep) and (tail := _steps(path)[len(_steps(root)) - 1 :]) == steps[-len(tail) :]
+            if path.startswith(root + os.sep)
+            and (tail := _steps(path)[len(_steps(root)) - 1 :]) == steps[-len(tail) :]
         ]
     return _only(alike, typed) if alike else None
 

@@ -1,7 +1,7 @@
 """An image that the index should hold, however the user named it."""
 
 # Paths stay strings here: pathlib would cost more than the system calls do.
-# ruff: noqa: PTH116, PTH118, PTH120
+# ruff: noqa: PTH116, PTH118
 
 import os
 import stat

@@ -40,7 +40,7 @@ class Candidates:
         return self._store.load({key: self._payloads[key] for key in keys}) if keys else None
 
     def add_similar(self, intent: Intent, depth: int, least: int = 1) -> bool:
-        """Add at least `least` images, if there are so many. Returns whether a deeper look could find more."""
+        """Add at least `least` images, if so many exist. Returns whether a deeper look could find more."""
         if self._complete:
             return False
         if self._options.exact:
@@ -87,13 +87,18 @@ class Candidates:
         owners = {region: owner_of(region) for region in regions}
         unknown = [region for region, owner in owners.items() if owner is None]
         named = self._engine.retrieve("regions", unknown, ["image"]).values() if unknown else ()
-        return [*(one for one in owners.values() if one is not None), *(key_of(one["image"]) for one in named)]
+        return [
+            *(one for one in owners.values() if one is not None),
+            *(key_of(one["image"]) for one in named),
+        ]
 
     def _fetch(self, keys: Iterable[Key]) -> None:
         """The filter is applied again here: only the image point is sure to be current and whole."""
         if new := set(keys) - self._asked:
             self._asked |= new
-            for key, payload in self._engine.retrieve("images", [*new], HIT_FIELDS, self._options.filter).items():
+            for key, payload in self._engine.retrieve(
+                "images", [*new], HIT_FIELDS, self._options.filter
+            ).items():
                 if payload["missing"]:
                     self._store.has_missing = True
                 else:
@@ -105,7 +110,10 @@ class Candidates:
         for page in batched(stored, _SCAN_PAGE):
             loaded = self._store.load(dict(page))
             scores = Ranked(self._store.profile, intent, loaded, self._options.regions).scores
-            best += [(-scores[n], int(page[n][0]), *page[n]) for n in np.argsort(-scores, kind="stable")[:depth]]
+            best += [
+                (-scores[n], int(page[n][0]), page[n][0], page[n][1])
+                for n in np.argsort(-scores, kind="stable")[:depth]
+            ]
             best = sorted(best, key=lambda entry: entry[:2])[:depth]
         self._payloads.update((key, payload) for _, _, key, payload in best)
         return len(best) >= depth

@@ -6,7 +6,7 @@ from typing import Any
 from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.images.decode import ImageSource, check_box, decode
 from roi_qdrant.models import Box, Features, ImageId, Query, Weights
-from roi_qdrant.profiles import Profile
+from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, resolve_profile
 from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import HIT_FIELDS, path_in
@@ -48,6 +48,11 @@ def describe(profile: Profile, image: ImageSource, box: Box | None = None) -> Qu
         return Query(profile.extract(picture))
     box = check_box(box, picture.size)
     return Query(profile.extract_box(picture, box), box)
+
+
+def extract(image: ImageSource, profile: str | Profile = DEFAULT_PROFILE, box: Box | None = None) -> Features:
+    """The features of a path, bytes, a PIL image or an RGB array; with `box`, of what lies in it."""
+    return describe(resolve_profile(profile), image, box).features
 
 
 def intent_of(

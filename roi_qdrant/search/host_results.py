@@ -42,13 +42,13 @@ def _result(entry: Any) -> HostResult:
     if isinstance(entry, tuple | list):
         if len(entry) != 2:
             raise InputError(f"a candidate pair is (id, score), not {entry!r:.60}")
-        image_id, score, payload = *entry, None
+        image_id, score, payload = entry[0], entry[1], None
     elif isinstance(entry, dict):
         image_id, score, payload = entry.get("id"), entry.get("score"), entry.get("payload")
     else:
         image_id = getattr(entry, "id", entry)
         score, payload = getattr(entry, "score", None), getattr(entry, "payload", None)
-    if score is not None and not (isinstance(score, float | Real) and abs(score) < 1e300):
+    if score is not None and not (isinstance(score, float | Real) and abs(float(score)) < 1e300):
         raise InputError(f"the score of candidate {image_id!r:.60} is not a finite number: {score!r:.60}")
     if payload is not None and not isinstance(payload, dict):
         raise InputError(f"the payload of candidate {image_id!r:.60} is not an object")

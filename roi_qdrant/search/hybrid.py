@@ -24,7 +24,9 @@ def hybrid(
     depth = max(depth, blend.limit or 0)
     results = read_results(host.query(query, depth))
     # Our copy of their payload may be stale: it narrows the search, and their collection has the last word.
-    options = SearchOptions(limit=min(max(depth // 2, blend.limit or 1), MAX_LIMIT), filter=_on_copy(query.filter))
+    options = SearchOptions(
+        limit=min(max(depth // 2, blend.limit or 1), MAX_LIMIT), filter=_on_copy(query.filter)
+    )
     extra = [key for hit in search(store, intent, options) if (key := key_of(hit.id)) not in results]
     admitted = {key_of(point.id): point for point in host.admit(query, extra)}
     for key in filter(admitted.__contains__, extra):

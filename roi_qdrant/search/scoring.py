@@ -19,5 +19,7 @@ def score_stack(profile: Profile, query: Query, stack: FeatureStack, allowed: Ar
     similarities = profile.similarities(query, stack)
     if allowed is not None:
         similarities = similarities * allowed
-    scores = profile.image_scores(query, stack, best_match(similarities, stack.starts, query.features.weights))
+    scores = profile.image_scores(
+        query, stack, best_match(similarities, stack.starts, query.features.weights)
+    )
     return Scored(np.clip(scores, 0, 1), similarities)

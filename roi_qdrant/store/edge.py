@@ -179,9 +179,15 @@ class EdgeEngine:
             return dict(map(_entry, shard.retrieve([*keys], [*fields] or False, False)))
 
     def scroll(
-        self, part: Part, fields: Sequence[str], filter: Json | None = None, page: int = 1000, start: Key | None = None
+        self,
+        part: Part,
+        fields: Sequence[str],
+        filter: Json | None = None,
+        page: int = 1000,
+        start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]:
-        converted, offset = edge_filter(filter), start
+        converted = edge_filter(filter)
+        offset: Any = start
         while True:
             with self._shard(part) as shard:
                 request = edge.ScrollRequest(offset, page, converted, [*fields] or False, False)

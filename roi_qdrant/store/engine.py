@@ -89,7 +89,12 @@ class Engine(Protocol):
     ) -> dict[Key, Json]: ...
 
     def scroll(
-        self, part: Part, fields: Sequence[str], filter: Json | None = None, page: int = 1000, start: Key | None = None
+        self,
+        part: Part,
+        fields: Sequence[str],
+        filter: Json | None = None,
+        page: int = 1000,
+        start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]: ...
 
     def count(self, part: Part, filter: Json | None = None) -> int: ...

@@ -84,7 +84,8 @@ def _filter(filter: Any, prefix: str, depth: int) -> Json:
 
 def _condition(condition: Any, prefix: str, depth: int) -> Json:
     match condition:
-        case {"key": str(key), **tests}:
+        case {"key": str(key)}:
+            tests = {name: test for name, test in condition.items() if name != "key"}
             _check_tests(key, tests)
             return {"key": prefix + _path(key), **tests}
         case {"is_empty": {"key": str(key)}} | {"is_null": {"key": str(key)}} if len(condition) == 1:

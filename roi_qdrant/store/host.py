@@ -77,7 +77,9 @@ class Host:
     def query(self, query: HostQuery, limit: int) -> list[Any]:
         from roi_qdrant.store.server import client_filter
 
-        arguments = query.arguments | {"query_filter": client_filter(as_json(query.arguments.get("query_filter")))}
+        arguments = query.arguments | {
+            "query_filter": client_filter(as_json(query.arguments.get("query_filter")))
+        }
         return self._remote.call("query_points", self.collection, limit=limit, **arguments).points
 
     def admit(self, query: HostQuery, keys: Sequence[Key]) -> list[Any]:

@@ -11,7 +11,7 @@ from itertools import chain
 import numpy as np
 
 from roi_qdrant.batching import batched
-from roi_qdrant.errors import StoreError
+from roi_qdrant.errors import InputError, StoreBusyError, StoreError, StoreUnreachableError
 from roi_qdrant.models import Array, FeatureStack
 from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, Space, resolve_profile
 from roi_qdrant.store.engine import PARTS, Engine, Json, Point, VectorShape
@@ -94,6 +94,19 @@ class Store:
             self.manifest = current.manifest
             yield
 
+    def rebuilt(self, error: StoreError) -> Store | None:
+        """The index that has replaced this one, if that may be the cause of `error`."""
+        if isinstance(error, StoreBusyError | StoreUnreachableError):
+            return None
+        current = Store.open(self.engine, self._wanted)
+        return current if current and current.manifest.signature != self.manifest.signature else None
+
+    def attached_collection(self) -> str:
+        current = self if self.manifest.host else Store.open(self.engine, None)
+        if current is None or current.manifest.host is None:
+            raise InputError("this index is not attached to a collection: run attach first")
+        return current.manifest.host
+
     def save_manifest(self, **changes: object) -> None:
         manifest = replace(self.manifest, **changes)  # type: ignore[arg-type]
         if manifest != self.manifest:
@@ -125,13 +138,18 @@ class Store:
         """Records with their features, as `put` takes them."""
         whole = [record for record in records if record.hash]
         loaded = self.load(self.engine.retrieve("images", [record.key for record in whole], ["packed"]))
-        keys = {key: region_keys(key, count) for key, count in zip(loaded.keys, np.diff(loaded.stack.starts), strict=True)}
+        keys = {
+            key: region_keys(key, count)
+            for key, count in zip(loaded.keys, np.diff(loaded.stack.starts).tolist(), strict=True)
+        }
         points = self.engine.retrieve("regions", [*chain(*keys.values())], ["color", "texture"])
         extractions = {}
         for image, key in enumerate(loaded.keys):
             features = loaded.stack.features(image)
             if all(region in points for region in keys[key]):
-                colors, textures = ([points[region][name] for region in keys[key]] for name in ("color", "texture"))
+                colors, textures = (
+                    [points[region][name] for region in keys[key]] for name in ("color", "texture")
+                )
                 features = replace(features, colors=np.array(colors), textures=np.array(textures))
             extractions[key] = Extraction(features, loaded.thumbnails[image])
         return [(record, extractions.get(record.key)) for record in records]

@@ -67,6 +67,13 @@ class Manifest:
                 )
         return profile
 
+    def latest_profile(self) -> Profile:
+        """Today's version of the index's profile, with those of its settings that still exist."""
+        known = type(build_profile(self.profile, {})).model_fields
+        return build_profile(
+            self.profile, {key: value for key, value in self.parameters.items() if key in known}
+        )
+
     def check_model(self, profile: Profile) -> None:
         if (model := profile.prepare()) != self.model:
             raise ProfileError(f"this index was made with the model {self.model}, not {model}: run reindex")

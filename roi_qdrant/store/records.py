@@ -42,9 +42,8 @@ class StoredImage:
     @classmethod
     def from_payload(cls, payload: Json) -> "StoredImage":
         values = {name: payload[name] for name in cls.__dataclass_fields__ if name in payload}
-        return cls(
-            **values | {"path": path_in(payload), "boxes": tuple(map(tuple, payload.get("boxes", ())))}
-        )
+        values.update(path=path_in(payload), boxes=tuple(map(tuple, payload.get("boxes", ()))))
+        return cls(**values)
 
     def payload(self) -> Json:
         payload = {name: getattr(self, name) for name in self.__dataclass_fields__}

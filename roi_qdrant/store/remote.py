@@ -14,7 +14,7 @@ from qdrant_client import QdrantClient
 from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
-from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.errors import InputError, StoreError, StoreUnreachableError
 from roi_qdrant.store.engine import ServerOptions
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
@@ -78,7 +78,8 @@ class Remote:
                     return None  # an earlier try got through, and only its answer was lost
                 passing = status is None or status == 429 or status >= 500
                 if not passing or attempt >= self.options.retries:
-                    raise StoreError(self._explain(status, reason, attempt + 1)) from None
+                    kind = StoreUnreachableError if passing else StoreError
+                    raise kind(self._explain(status, reason, attempt + 1)) from None
                 backoff = _FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1.25)
                 time.sleep(min(max(backoff, getattr(error, "retry_after_s", 0)), _LONGEST_PAUSE))
                 attempt += 1

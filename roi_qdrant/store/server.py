@@ -168,7 +168,12 @@ class ServerEngine:
         return found
 
     def scroll(
-        self, part: Part, fields: Sequence[str], filter: Json | None = None, page: int = 1000, start: Key | None = None
+        self,
+        part: Part,
+        fields: Sequence[str],
+        filter: Json | None = None,
+        page: int = 1000,
+        start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]:
         page = self._cap("max_query_limit", page)
         return map(_entry, scroll_all(self.remote, self.names[part], [*fields] or False, filter, page, start))
