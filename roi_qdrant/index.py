@@ -71,7 +71,7 @@ class ImageIndex:
         try:
             opened = Store.open(engine, profile)
             if opened is None and not create:
-                raise StoreError(f"there is no index {collection!r} in {engine.location}: ingest some images")
+                raise StoreError(f"there is no index {collection!r} in {engine.location}: run ingest first")
             opened = opened or Store.create(engine, profile)
             if profile is not None:
                 opened.profile  # noqa: B018 - a conflict is reported now

@@ -34,13 +34,17 @@ class Cell(NamedTuple):
     caption: str
 
 
+def check_cell_count(count: int) -> None:
+    if count > MAX_SHEET_CELLS:
+        raise InputError(f"a sheet holds {MAX_SHEET_CELLS:,} pictures, not {count:,}: ask for fewer hits")
+
+
 def draw_sheet(rows: Sequence[Sequence[Cell]]) -> Image.Image:
     """Each row is a query followed by its hits, best first. Long rows wrap to the right of the query."""
     rows = [row for row in rows if row]
     if not rows:
         raise InputError("a contact sheet needs at least one query")
-    if (count := sum(map(len, rows))) > MAX_SHEET_CELLS:
-        raise InputError(f"a sheet holds {MAX_SHEET_CELLS:,} pictures, not {count:,}: ask for fewer hits")
+    check_cell_count(sum(map(len, rows)))
     columns = _columns(max(len(row) - 1 for row in rows))
     heights = [max(1, -(-(len(row) - 1) // columns)) * _ROW_HEIGHT for row in rows]
     width = _HITS_LEFT + columns * (_WIDTH + GAP) - GAP + MARGIN

@@ -7,10 +7,10 @@ import os
 import stat
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import NamedTuple
 
 from roi_qdrant.images.formats import HEAD_BYTES, IMAGE_EXTENSIONS, RAW_EXTENSIONS, identify
+from roi_qdrant.images.names import SKIP_MARKER
 
 # Thumbnails, bins and snapshots kept by NAS boxes and desktops. Names that start with a dot go too.
 _HOUSEKEEPING = frozenset(
@@ -105,12 +105,13 @@ class _Walk:
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]]:
         try:
-            with os.scandir(folder) as entries:
-                kept = [e for e in entries if e.name[0] != "." and e.name.lower() not in _HOUSEKEEPING]
+            with os.scandir(folder) as found:
+                entries = {entry.name: entry for entry in found}
         except OSError as error:
             self.listing.failed.append((folder, f"cannot list the folder: {error.strerror}"))
             return []
-        return sorted(kept, key=attrgetter("name"))
+        names = () if SKIP_MARKER in entries else sorted(entries)
+        return [entries[name] for name in names if name[0] != "." and name.lower() not in _HOUSEKEEPING]
 
     def _add_file(self, path: str, status: os.stat_result) -> None:
         extension = _extension(path)

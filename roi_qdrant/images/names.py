@@ -2,6 +2,7 @@
 
 import unicodedata
 
+SKIP_MARKER = ".roi-qdrant-skip"  # a folder that holds this file is not searched for images
 _JOINERS = "\u200c\u200d"  # part of ordinary spelling in Persian, Indic scripts and emoji
 
 

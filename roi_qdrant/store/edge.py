@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 import qdrant_edge as edge
 
 from roi_qdrant.errors import RoiQdrantError, StoreError
+from roi_qdrant.images.names import SKIP_MARKER
 from roi_qdrant.store.edge_filter import edge_filter
 from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
 from roi_qdrant.store.engine import (
@@ -105,6 +106,7 @@ class EdgeEngine:
         shards = {}
         with self._guarded():
             self._catalog.require_space()
+            (self._catalog.folder / SKIP_MARKER).touch()
             for part, shape in shapes.items():
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()

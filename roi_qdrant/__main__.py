@@ -1,0 +1,3 @@
+from roi_qdrant.cli import main
+
+main()

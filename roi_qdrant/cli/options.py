@@ -1,0 +1,74 @@
+"""Options that several commands share, and the reading of their values."""
+
+import math
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from roi_qdrant.models import Weights
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ProfileName = Annotated[
+    str | None,
+    typer.Option(
+        help="paper, visual or semantic; or NAME:parameter=value,...",
+        show_default="the index's own, or visual",
+    ),
+]
+WorkerCount = Annotated[
+    int | None, typer.Option(min=0, help="Processes that extract.", show_default="one a core")
+]
+RayAddress = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Extract on this Ray cluster, or `auto`.")
+]
+Prune = Annotated[bool, typer.Option("--prune", help="Delete the records of images that are gone.")]
+BoxText = Annotated[
+    str | None, typer.Option(metavar="X,Y,W,H", help="Look for this part of the image, in pixels.")
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="KEY=VALUE", help="A condition on metadata; also != < <= > >=. Repeatable."),
+]
+FilterJson = Annotated[str | None, typer.Option(metavar="JSON", help="A Qdrant filter over metadata.")]
+Explain = Annotated[bool, typer.Option("--explain", help="Also print the region matches behind each score.")]
+WeightsText = Annotated[
+    str | None, typer.Option(metavar="color=N,...", help="How much color, texture and position count.")
+]
+
+
+def four_numbers(text: str | None, option: str) -> Any:
+    if text is None:
+        return None
+    try:
+        numbers = tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip().strip("()[]").strip())))
+    except ValueError:
+        numbers = ()
+    if len(numbers) != 4 or not all(map(math.isfinite, numbers)):
+        raise typer.BadParameter(f"write four numbers as X,Y,W,H, not {text!r}", param_hint=option)
+    return numbers
+
+
+def parse_weights(text: str | None) -> "Weights | None":
+    from roi_qdrant.models import Weights
+
+    if text is None:
+        return None
+    pairs = (part.partition("=") for part in text.lower().replace("colour", "color").split(","))
+    try:
+        return Weights(**{name.strip(): float(value) for name, _, value in pairs})
+    except (TypeError, ValueError):
+        message = f"write numbers of 0 or more, like color=1,texture=0.5,position=0, not {text!r}"
+        raise typer.BadParameter(message, param_hint="--weights") from None
+
+
+def check_picture_path(path: Path, option: str, *inputs: str) -> None:
+    """Before the work, so that none of it is wasted."""
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp") or not os.access(path.parent, os.W_OK):
+        message = f"cannot write {path}: give a .png, .jpg or .webp file in a writable folder"
+        raise typer.BadParameter(message, param_hint=option)
+    if path.exists() and any(Path(one).exists() and path.samefile(one) for one in inputs):
+        raise typer.BadParameter(f"{path} is one of the images, and would be overwritten", param_hint=option)

@@ -1,0 +1,73 @@
+"""Results on standard output, messages on standard error."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from roi_qdrant.images.names import printable
+
+if TYPE_CHECKING:
+    from roi_qdrant.ingest.report import IngestReport
+    from roi_qdrant.models import Box
+    from roi_qdrant.search.hits import Hit
+
+SOME_UNREADABLE = 3
+_NAMED = 5
+
+
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def show(line: str) -> None:
+    print(printable(line))
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def box_text(box: Box | None) -> str:
+    return ",".join(map(str, box)) if box else "-"
+
+
+def show_hits(hits: list[Hit], explain: bool) -> None:
+    width = max(len(box_text(hit.box)) for hit in hits)
+    for rank, hit in enumerate(hits, 1):
+        notes = [json.dumps(hit.metadata, ensure_ascii=False)] if hit.metadata else []
+        notes = [note if len(note) <= 100 else note[:97] + "..." for note in notes]
+        notes += [f"(copies: {len(hit.copies)})"] if hit.copies else []
+        columns = f"{rank:>3}", f"{hit.score:.3f}", box_text(hit.box).ljust(width), hit.path or f"id {hit.id}"
+        show("  ".join([*columns, *notes]))
+        for match in hit.matches if explain else ():
+            boxes = f"{box_text(match.query_box)} -> {box_text(match.box)}"
+            show(f"{'':12}weight {match.weight:.2f}  similarity {match.similarity:.3f}  {boxes}")
+
+
+def finish_report(report: IngestReport, as_json: bool) -> None:
+    for path, reason in report.failed:
+        tell(f"could not read {path}: {reason}")
+    if report.unmatched:
+        some = ", ".join(report.unmatched[:_NAMED]) + (", ..." if len(report.unmatched) > _NAMED else "")
+        tell(f"metadata rows that name no ingested file: {len(report.unmatched):,} ({some})")
+    if as_json:
+        show_json(report.as_json())
+    else:
+        counts = {name: getattr(report, name) for name in ("added", "updated", "unchanged", "missing")}
+        counts |= {"pruned": report.pruned} if report.pruned else {}
+        show(
+            ", ".join(
+                f"{count:,} {name}" for name, count in (counts | {"failed": len(report.failed)}).items()
+            )
+        )
+        if report.skipped:
+            kinds = ", ".join(
+                f"{count:,} {kind or 'without extension'}" for kind, count in report.skipped.most_common(10)
+            )
+            show(f"{report.skipped.total():,} skipped as other kinds of file: {kinds}")
+    if report.failed:
+        raise typer.Exit(SOME_UNREADABLE)

@@ -1,0 +1,146 @@
+"""The `search` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from roi_qdrant.cli.options import (
+    AsJson,
+    BoxText,
+    Explain,
+    FilterJson,
+    WeightsText,
+    Where,
+    check_picture_path,
+    four_numbers,
+    parse_weights,
+)
+from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, tell
+from roi_qdrant.cli.target import Target
+from roi_qdrant.errors import ImageError
+
+if TYPE_CHECKING:
+    from roi_qdrant.search.hits import Hit
+
+
+def _finer(help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel="Finer control", **settings)
+
+
+def search(
+    target: Target,
+    images: Annotated[list[str] | None, typer.Argument(metavar="IMAGE", help="Each is a query.")] = None,
+    box: BoxText = None,
+    limit: Annotated[int, typer.Option(min=1, help="Hits for each query.")] = 10,
+    where: Where = None,
+    filter: FilterJson = None,
+    text: Annotated[str | None, typer.Option(help="Words to look for in the metadata.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", help="A stored image as a query. Repeatable.")
+    ] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="OUT.png", help="Draw the hits and their boxes.")
+    ] = None,
+    explain: Explain = False,
+    as_json: AsJson = False,
+    together: Annotated[bool, _finer("Make one query of all the examples.", "--together")] = False,
+    unlike: Annotated[list[str] | None, _finer("An image to keep away from. Repeatable.")] = None,
+    unlike_id: Annotated[list[str] | None, _finer("A stored image to keep away from. Repeatable.")] = None,
+    weights: WeightsText = None,
+    min_score: Annotated[float, _finer("Leave out hits below this score.", min=0, max=1)] = 0,
+    fold_copies: Annotated[bool, _finer("Show copies of one photo as one hit.", "--fold-copies")] = False,
+    min_area: Annotated[float, _finer("Match only regions of this share of their image.", min=0, max=1)] = 0,
+    within: Annotated[
+        str | None, _finer("Match only regions centred here, in fractions.", metavar="X,Y,W,H")
+    ] = None,
+    text_share: Annotated[float, _finer("The text's share of the score.", min=0, max=1)] = 0.5,
+    candidates: Annotated[int | None, _finer("How deep to look in Qdrant.", min=1)] = None,
+    exact: Annotated[bool, _finer("Score every image.", "--exact")] = False,
+    profile: Annotated[str | None, _finer("The index's profile, with other scoring parameters.")] = None,
+) -> None:
+    """Find the images most like an image, or like a box in it."""
+    if not (images or ids or text):
+        raise typer.BadParameter("give an image, --id or --text")
+    if sheet:
+        check_picture_path(sheet, "--sheet", *images or (), *unlike or ())
+    area, zone = four_numbers(box, "--box"), four_numbers(within, "--within")
+    from roi_qdrant import RegionFilter, Stored
+
+    options: dict[str, Any] = {
+        "where": where,
+        "negative": [*(unlike or ()), *map(Stored, unlike_id or ())],
+        "text": text,
+        "text_share": text_share,
+        "weights": parse_weights(weights),
+        "regions": RegionFilter(min_area, zone) if min_area or zone else None,
+        "min_score": min_score,
+        "fold_copies": fold_copies,
+        "candidates": candidates,
+        "exact": exact,
+    }
+    examples = [*(images or ()), *map(Stored, ids or ())]
+    queries = [examples] if together or not examples else [[example] for example in examples]
+    rows: list[tuple[str, str | None, list[Hit]]] = []
+    unreadable = False
+    with target.open(profile) as index:
+        for query in queries:
+            names = [str(one.id) if isinstance(one, Stored) else str(one) for one in query] or [text or ""]
+            try:
+                hits = index.search([*query], area, limit, filter, **options)
+            except ImageError as error:
+                if len(queries) == 1:
+                    raise
+                tell(f"could not read {error}")
+                unreadable = True
+                continue
+            _print(names, hits, as_json, explain, heading=len(queries) > 1)
+            if sheet:
+                stored = index.get(query[0].id) if query and isinstance(query[0], Stored) else None
+                rows.append((" + ".join(names), stored.path if stored else names[0] if query else None, hits))
+    if sheet and rows:
+        _draw(rows, area, sheet)
+    if unreadable:
+        raise typer.Exit(SOME_UNREADABLE)
+
+
+def _print(names: list[str], hits: "list[Hit]", as_json: bool, explain: bool, heading: bool) -> None:
+    if as_json:
+        for hit in hits:
+            show_json({"query": names[0] if len(names) == 1 else names} | hit.as_json(matches=explain))
+        return
+    if heading:
+        show(f"{names[0]}:")
+    if hits:
+        show_hits(hits, explain)
+    else:
+        tell("no hits")
+
+
+def _draw(rows: "list[tuple[str, str | None, list[Hit]]]", box: Any, sheet: Path) -> None:
+    from roi_qdrant.drawing import Cell, draw_sheet
+    from roi_qdrant.drawing.sheet import check_cell_count
+    from roi_qdrant.images.decode import check_box, decode
+
+    def cell(path: str | None, box: Any, title: str, name: str) -> Cell:
+        try:
+            picture = decode(path, 160) if path else None
+        except ImageError:
+            picture = None
+        return Cell(
+            picture, check_box(box, picture.size) if box and picture else None, title, Path(name).name
+        )
+
+    check_cell_count(sum(1 + len(hits) for _, _, hits in rows))
+    check_picture_path(sheet, "--sheet", *(hit.path for _, _, hits in rows for hit in hits if hit.path))
+    cells = [
+        [
+            cell(path, box, "Query", name),
+            *(
+                cell(hit.path, hit.box, f"{n}.  {hit.score:.3f}", hit.path or str(hit.id))
+                for n, hit in enumerate(hits, 1)
+            ),
+        ]
+        for name, path, hits in rows
+    ]
+    draw_sheet(cells).save(sheet)

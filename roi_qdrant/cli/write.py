@@ -1,0 +1,102 @@
+"""The commands that fill an index: `ingest`, `attach`, `reindex` and `copy`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from roi_qdrant.cli.options import AsJson, ProfileName, Prune, RayAddress, WorkerCount
+from roi_qdrant.cli.output import finish_report
+from roi_qdrant.cli.target import Target
+
+
+def ingest(
+    target: Target,
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Folders and image files.")],
+    profile: ProfileName = None,
+    metadata: Annotated[
+        Path | None, typer.Option(help="A CSV or JSON Lines table with a row an image.")
+    ] = None,
+    text_field: Annotated[
+        list[str] | None,
+        typer.Option(help="A field for `search --text`. Repeatable.", show_default="all text"),
+    ] = None,
+    prune: Prune = False,
+    workers: WorkerCount = None,
+    ray: RayAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Index folders of images. Run it again to catch up with changes."""
+    from roi_qdrant.ingest.sources import check_roots
+
+    check_roots(paths)
+    with target.open(profile, create=True) as index:
+        report = index.ingest(
+            paths,
+            metadata=metadata,
+            text_fields=text_field,
+            prune=prune,
+            workers=workers,
+            ray=ray or False,
+            progress=True,
+        )
+    finish_report(report, as_json)
+
+
+def attach(
+    target: Target,
+    host: Annotated[str, typer.Argument(metavar="THEIR_COLLECTION", help="It is only ever read.")],
+    path_key: Annotated[str, typer.Option(help="The payload key of each image's path, like metadata.image.")],
+    root: Annotated[Path, typer.Option(help="The folder that holds the images.")],
+    source: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="The server that has the collection.", show_default="--store"),
+    ] = None,
+    profile: ProfileName = None,
+    prune: Prune = False,
+    workers: WorkerCount = None,
+    ray: RayAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Index the images of an existing Qdrant collection, under its point ids."""
+    if source is None and "://" not in target.store:
+        raise typer.BadParameter(
+            "give the URL of their server, as --store or --source", param_hint="--source"
+        )
+    with target.open(profile, create=True) as index:
+        report = index.attach(
+            host, path_key, root, client=source, prune=prune, workers=workers, ray=ray or False, progress=True
+        )
+    finish_report(report, as_json)
+
+
+def reindex(
+    target: Target,
+    profile: ProfileName = None,
+    skip_unreadable: Annotated[
+        bool, typer.Option("--skip-unreadable", help="Finish even if some images cannot be read again.")
+    ] = False,
+    workers: WorkerCount = None,
+    ray: RayAddress = None,
+    as_json: AsJson = False,
+) -> None:
+    """Rebuild an index under another profile, keeping ids and metadata."""
+    with target.open() as index:
+        report = index.reindex(
+            profile, skip_unreadable=skip_unreadable, workers=workers, ray=ray or False, progress=True
+        )
+    finish_report(report, as_json)
+
+
+def copy(
+    target: Target,
+    destination: Annotated[str, typer.Argument(metavar="TO", help="A folder or a Qdrant URL.")],
+    to_collection: Annotated[
+        str | None, typer.Option(help="The copy's name.", show_default="the same")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy an index between a folder and a server, without extracting again."""
+    with target.open() as index:
+        report = index.copy(destination, to_collection or target.collection, progress=True)
+    finish_report(report, as_json)

@@ -1,0 +1,75 @@
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+
+import pytest
+from hypothesis import settings
+
+from tests.photos import write_photos
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+TEST_URL = os.environ.get("ROI_QDRANT_TEST_URL")
+
+
+@pytest.fixture(scope="session")
+def shared_photos(tmp_path_factory):
+    """Twelve photos that no test may change."""
+    folder = tmp_path_factory.mktemp("photos").resolve()
+    write_photos(folder, 12)
+    return folder
+
+
+@pytest.fixture
+def photos(shared_photos, tmp_path):
+    return shutil.copytree(shared_photos, tmp_path.resolve() / "photos")
+
+
+@pytest.fixture(params=["edge", "local", *(["server"] if TEST_URL else [])])
+def place(request, tmp_path):
+    """`store` and `collection` for `ImageIndex.open`, on each engine. A real server keeps nothing of ours."""
+    name = f"roi_test_{uuid.uuid4().hex[:12]}"
+    if request.param == "edge":
+        yield {"store": tmp_path / "store", "collection": name}
+        return
+    from qdrant_client import QdrantClient
+
+    real = request.param == "server"
+    client = (
+        QdrantClient(TEST_URL, api_key=os.environ.get("QDRANT_API_KEY")) if real else QdrantClient(":memory:")
+    )
+    yield {"store": TEST_URL if real else client, "collection": name}
+    for collection in client.get_collections().collections:
+        if collection.name.startswith(name):
+            client.delete_collection(collection.name)
+    client.close()
+
+
+@pytest.fixture
+def index(place):
+    from roi_qdrant import ImageIndex
+
+    with ImageIndex.open(**place) as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the real command in a folder of its own, where the default store lies."""
+
+    def run(*arguments, input=None, env=None):
+        environment = {name: value for name, value in os.environ.items() if name != "ROI_QDRANT_STORE"}
+        return subprocess.run(
+            [sys.executable, "-m", "roi_qdrant", *map(str, arguments)],
+            cwd=tmp_path,
+            env=environment | (env or {}),
+            input=input,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    return run
