@@ -49,6 +49,9 @@ def attach(
     sync.run(
         Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE)
     )
+    if not finder.found and (sync.report.failed or store.engine.count("images")):
+        cause = "{}: {}".format(*sync.report.failed[0]) if sync.report.failed else "it has no points"
+        raise InputError(f"no image of {host.collection!r} was found ({cause}); nothing was changed")
     attached = store.scan({"must": [{"key": "host", "match": {"value": host.collection}}]})
     return sync.finish([record for record in attached if not sync.is_claimed(record)], prune=prune)
 
@@ -73,6 +76,7 @@ class _Finder:
         loader: Loader | None,
     ) -> None:
         self._sync, self._collection, self._key, self._loader = sync, collection, key, loader
+        self.found = 0
         self._steps = key_steps(key) if key is not None else []
         self._root = None if root is None else Path(root).expanduser().resolve()
         if self._root and not (self._root.is_dir() and any(self._root.iterdir())):
@@ -86,10 +90,11 @@ class _Finder:
                 try:
                     if old and old.host is None:
                         raise InputError("an image that was ingested already has this id")
-                    if found := self._find(point, old):
-                        yield replace(
-                            found, id=point.id, host=self._collection, metadata=clean_metadata(point.payload)
-                        )
+                    metadata = clean_metadata(point.payload)
+                    yield replace(
+                        self._find(point, old), id=point.id, host=self._collection, metadata=metadata
+                    )
+                    self.found += 1
                 except InputError as error:
                     path = getattr(error, "path", None)
                     self._sync.fail(path or f"point {point.id}", getattr(error, "reason", str(error)))
@@ -97,7 +102,7 @@ class _Finder:
                     if old and (self._loader or (path and path == old.path and not is_gone(path))):
                         self._sync.keep(old)
 
-    def _find(self, point: HostPoint, old: StoredImage | None) -> Wanted | None:
+    def _find(self, point: HostPoint, old: StoredImage | None) -> Wanted:
         value = self._value(point.payload)
         if self._loader is None:
             return Wanted.at(self._confined(value))

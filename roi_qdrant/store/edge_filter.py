@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import qdrant_edge as edge
 
 from roi_qdrant.errors import InputError
@@ -59,7 +60,8 @@ def _condition(condition: Json) -> Any:
 
 def _match(match: Json) -> Any:
     ((kind, value),) = match.items()
-    return _MATCHES[kind](value)
+    # Edge reads Python's True as the integer 1, and only NumPy's as a boolean.
+    return _MATCHES[kind](np.bool_(value) if isinstance(value, bool) else value)
 
 
 def _range(bounds: Json) -> Any:

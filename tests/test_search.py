@@ -1,0 +1,159 @@
+"""The kinds of query, on the embedded engine."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from roi_qdrant import (
+    Crop,
+    ImageIndex,
+    ImageRecord,
+    InputError,
+    RegionFilter,
+    Stored,
+    UnknownImageError,
+    Weights,
+    extract,
+)
+from roi_qdrant.ranking.best_match import best_match
+from roi_qdrant.store import edge
+from tests.photos import save, scene, with_badge
+
+COUNT = 600
+CORNER, CENTRE = (4, 4, 60, 56), (66, 36, 60, 56)
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    """More images than one round of candidates, with the search graphs built."""
+    folder = tmp_path_factory.mktemp("search")
+    with pytest.MonkeyPatch.context() as patch, ImageIndex.open(folder / "store") as index:
+        patch.setattr(edge, "SCAN_BYTES", 1 << 14)
+        records = [ImageRecord(scene(n), id=n, metadata={"n": n, "odd": n % 2 == 1}) for n in range(COUNT)]
+        records += [
+            ImageRecord(
+                save(with_badge(scene(1000), CORNER), folder / "corner.png"), "corner", boxes=[CORNER]
+            ),
+            ImageRecord(with_badge(scene(1001), CENTRE), "centre", boxes=[CENTRE]),
+            ImageRecord(cv2.resize(scene(7), (384, 256)), "large 7"),
+            ImageRecord(save(scene(7), folder / "7.jpg"), "jpeg 7"),
+        ]
+        assert not index.ingest(records, workers=0).failed
+        yield index
+
+
+def ids(hits):
+    return [hit.id for hit in hits]
+
+
+def test_best_match_worked_by_hand():
+    similarities = np.array([[0.2, 0.9, 0.5, 0.1], [0.6, 0.3, 0.4, 0.8]])
+    scores = best_match(similarities, np.array([0, 2, 3, 4]), np.array([0.75, 0.25]))
+    assert scores == pytest.approx(
+        [0.75 * 0.9 + 0.25 * 0.6, 0.75 * 0.5 + 0.25 * 0.4, 0.75 * 0.1 + 0.25 * 0.8]
+    )
+
+
+@pytest.mark.parametrize("options", [{}, {"box": CENTRE}, {"where": "odd=true"}, {"where": "n>=100"}])
+def test_candidates_hold_the_exhaustive_top(index, options):
+    shares = []
+    for seed in range(2000, 2010):
+        found, exact = (
+            ids(index.search(scene(seed), limit=20, exact=flag, **options)) for flag in (False, True)
+        )
+        shares.append(len({*found} & {*exact}) / 20)
+    assert np.mean(shares) >= 0.9
+
+
+def test_a_score_does_not_depend_on_the_limit(index):
+    deep = {hit.id: hit.score for hit in index.search(scene(2000), limit=COUNT + 10)}
+    assert len(deep) == COUNT + 4 and all(0 <= score <= 1 for score in deep.values())
+    for hit in index.search(scene(2000), limit=5):
+        assert hit.score == pytest.approx(deep[hit.id], abs=1e-5)
+
+
+def test_matches_cover_the_query_and_name_stored_regions(index):
+    hit = index.search(scene(2000), where="n<100")[0]
+    query, stored = extract(scene(2000)), extract(scene(hit.id))
+    assert sorted(match.query_box for match in hit.matches) == sorted(region.box for region in query.regions)
+    assert {match.box for match in hit.matches} <= {region.box for region in stored.regions}
+    assert sum(match.weight for match in hit.matches) == pytest.approx(1, abs=1e-3)
+    contributions = [match.weight * match.similarity for match in hit.matches]
+    assert contributions == sorted(contributions, reverse=True)
+
+
+def test_a_stored_image_or_a_description_stands_for_the_pixels(index):
+    direct = index.search(scene(5))
+    assert index.search(index.describe(scene(5))) == direct == index.search(extract(scene(5)))
+    assert len({*ids(index.search(Stored(5)))} & {*ids(direct)}) >= 9
+    assert set(ids(index.search(Stored("corner"), box=CORNER, limit=2))) == {"corner", "centre"}
+    with pytest.raises(UnknownImageError):
+        index.search(Stored("nobody"))
+
+
+def test_several_examples_and_negative_ones(index):
+    assert {10, 20} <= set(ids(index.search([Stored(10), Stored(20)], limit=20)))
+    runner_up = index.search(Stored(10))[1].id
+    assert runner_up not in ids(index.search(Stored(10), negative=Stored(runner_up)))
+    badge = Crop(with_badge(scene(3000), CENTRE), CENTRE)
+    assert set(ids(index.search([badge, Stored("corner", CORNER)], limit=2))) == {"corner", "centre"}
+
+
+@pytest.mark.parametrize(("box", "expected"), [(CORNER, "corner"), (CENTRE, "centre")])
+def test_position_counts_when_asked(index, box, expected):
+    assert index.search(with_badge(scene(3000), box), box, weights=Weights(position=0.5))[0].id == expected
+
+
+def test_regions_can_be_filtered(index):
+    query = Crop(with_badge(scene(3000), CENTRE), CENTRE)
+    in_corner = index.search(query, regions=RegionFilter(within=(0, 0, 0.3, 0.4)))
+    assert in_corner[0].id == "corner"
+    large = index.search(query, regions=RegionFilter(min_area=0.4))
+    assert len(large) == 10 and all(hit.box[2] * hit.box[3] >= 0.4 * np.prod(hit.size) for hit in large)
+    own = index.search(query, regions=RegionFilter(kinds=("box",)))
+    assert {(hit.id, hit.box) for hit in own} == {("corner", CORNER), ("centre", CENTRE)}
+
+
+def test_a_minimum_score_cuts_the_page(index):
+    hits = index.search(scene(2000))
+    assert index.search(scene(2000), min_score=hits[3].score) == hits[:4]
+
+
+def test_copies_fold_into_one_hit(index):
+    hits = index.search(scene(7), fold_copies=True)
+    assert {hits[0].id, *(copy.id for copy in hits[0].copies)} == {7, "large 7", "jpeg 7"}
+    assert len(hits) == 10 and not any(hit.copies for hit in hits[1:])
+
+
+def test_many_queries_and_many_threads_agree_with_one(index):
+    queries = [scene(seed) for seed in range(2000, 2012)]
+    expected = [index.search(query, limit=3) for query in queries]
+    assert index.search_many(queries, limit=3) == expected
+    with ThreadPoolExecutor(6) as threads:
+        assert [*threads.map(lambda query: index.search(query, limit=3), queries)] == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"box": (500, 0, 10, 10)}, "outside"),
+        ({"box": (0, 0, 0, 10)}, "box"),
+        ({"box": "1,2,3,4"}, "box"),
+        ({"limit": 0}, "limit"),
+        ({"limit": 10**9}, "limit"),
+        ({"min_score": float("nan")}, "min_score"),
+        ({"filter": {"color": "red"}}, "cannot hold 'color'"),
+        ({"filter": "{"}, "not valid JSON"),
+        ({"where": "color"}, "KEY=VALUE"),
+        ({"weights": Weights(0, 0, 0)}, "above 0"),
+        ({"image": None}, "give an image"),
+        ({"image": b"not an image"}, "image"),
+        ({"image": [scene(0)] * 40}, "at most 32"),
+        ({"image": extract(scene(0), "paper")}, "profile"),
+    ],
+)
+def test_a_bad_query_names_its_fault(index, options, cause):
+    with pytest.raises(InputError, match=cause):
+        index.search(**{"image": scene(0)} | options)
