@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from roi_qdrant.cli import evaluate, inspect, manage, rerank, search, write
+from roi_qdrant.cli import evaluate, inspect, manage, rerank, search, serve, write
 from roi_qdrant.cli.output import tell
 from roi_qdrant.cli.target import with_target
 from roi_qdrant.errors import RoiQdrantError
@@ -28,6 +28,7 @@ app.command()(with_target(write.copy))
 app.command()(evaluate.evaluate)
 app.command()(with_target(write.attach))
 app.command()(with_target(rerank.rerank))
+app.command()(with_target(serve.serve))
 
 
 def _print_version(wanted: bool) -> None:

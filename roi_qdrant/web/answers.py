@@ -1,0 +1,90 @@
+"""What answers hold."""
+
+import os
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from roi_qdrant.models import ImageId, Kind
+
+Box = Annotated[tuple[int, int, int, int], Field(description="x, y, width, height in full-size pixels.")]
+Size = Annotated[tuple[int, int], Field(description="Width and height, upright.")]
+# JSON cannot hold a name that is not UTF-8.
+FileName = Annotated[str, BeforeValidator(lambda path: os.fsencode(path).decode(errors="replace"))]
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Failure(Answer):
+    detail: str = Field(description="The cause, in one line.")
+
+
+class Health(Answer):
+    status: str
+
+
+class Info(Answer):
+    images: int
+    regions: int
+    profile: str
+    fields: dict[str, str | None] = Field(description="Indexed metadata, by type.")
+    writable: bool
+
+
+class Named(Answer):
+    id: ImageId
+    path: FileName | None
+
+
+class Image(Named):
+    metadata: dict[str, Any]
+
+
+class Images(Answer):
+    images: list[Image]
+    next: ImageId | None = Field(description="Pass it as `after` for the next page. Null on the last.")
+
+
+class Match(Answer):
+    query_box: Box
+    box: Box
+    weight: float
+    similarity: float
+
+
+class Hit(Image):
+    score: float = Field(description="From 0 to 1; higher is better.")
+    box: Box | None = Field(
+        description="Where it matched: x, y, width, height. Null if nothing was compared."
+    )
+    size: Size | None
+    region_score: float | None = Field(None, description="After a blend, the image's own score.")
+    host_score: float | None = Field(None, description="After a blend, the score that you gave.")
+    copies: list[Named] = Field([], description="With `fold_copies`.")
+    matches: list[Match] = Field([], description="With `explain`; the largest contribution first.")
+
+
+class Hits(Answer):
+    hits: list[Hit]
+
+
+class Region(Answer):
+    kind: Kind
+    box: Box
+    weight: float
+    centroid: tuple[float, float]
+    color: list[float]
+    texture: list[float]
+    vector: list[float] | None
+
+
+class Features(Answer):
+    size: Size
+    vector: list[float] | None
+    regions: list[Region]
+
+
+class Removed(Answer):
+    removed: int

@@ -1,0 +1,135 @@
+"""What requests may hold."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import UploadFile
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    Json,
+    StrictFloat,
+    StrictInt,
+    StringConstraints,
+)
+from pydantic_core import core_schema
+
+from roi_qdrant.search.examples import MAX_EXAMPLES
+
+MAX_HITS = 1000
+MAX_CANDIDATES = 2000
+MAX_THUMBNAIL_SIDE = 1600
+
+
+def _four_numbers(text: str) -> tuple[float, ...]:
+    try:
+        x, y, width, height = map(float, text.strip("[]() ").split(","))
+    except ValueError:
+        raise ValueError(f"write four numbers as X,Y,W,H, not {text!r:.60}") from None
+    return x, y, width, height
+
+
+# Text on the wire, and a tuple once read.
+BoxText = Annotated[
+    Any,
+    GetPydanticSchema(
+        lambda *_: core_schema.no_info_after_validator_function(_four_numbers, core_schema.str_schema())
+    ),
+]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0, le=1000)]
+Limit = Annotated[int, Field(ge=1, le=MAX_HITS, description="How many to return.")]
+Side = Annotated[int, Field(ge=16, le=MAX_THUMBNAIL_SIDE, description="Most pixels on the longer side.")]
+Condition = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+
+
+def _examples(description: str) -> Any:
+    return Field([], max_length=MAX_EXAMPLES, description=description)
+
+
+class Strict(BaseModel):
+    """A misspelt field is an error, since a filter that is ignored gives wrong results silently."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Filtered(Strict):
+    where: list[Condition] = Field(
+        [], max_length=32, description="KEY=VALUE on metadata; also != < <= > >=. All must hold."
+    )
+    filter: str | None = Field(
+        None, max_length=100_000, description="A Qdrant filter over metadata, as JSON."
+    )
+
+
+class Pictured(Strict):
+    image: list[UploadFile] = _examples("An example to look for, as a file.")
+    id: list[str] = _examples("A stored image as an example.")
+    box: BoxText | None = Field(
+        None, description="X,Y,W,H in pixels of the first example, upright and at full size."
+    )
+
+
+class Compared(Pictured):
+    negative_image: list[UploadFile] = _examples("An example to keep away from, as a file.")
+    negative_id: list[str] = _examples("A stored image to keep away from.")
+    color: Weight | None = Field(None, description="How much colour counts, against texture and position.")
+    texture: Weight | None = Field(None, description="How much texture counts.")
+    position: Weight | None = Field(None, description="How much a region's place in its image counts.")
+    limit: Limit = 10
+    explain: bool = Field(False, description="Add the region matches behind each score.")
+
+
+class SearchForm(Filtered, Compared):
+    text: str | None = Field(None, description="Words to look for in the metadata.")
+    text_share: Fraction = Field(0.5, description="The text's share of the score.")
+    min_score: Fraction = Field(0, description="Leave out hits below this score.")
+    fold_copies: bool = Field(False, description="Give copies of one photo as one hit.")
+    min_area: Fraction = Field(0, description="Match only regions of at least this share of their image.")
+    within: BoxText | None = Field(None, description="Match only regions centred in X,Y,W,H, in fractions.")
+    candidates: int | None = Field(None, ge=1, le=MAX_CANDIDATES, description="How deep to look in Qdrant.")
+
+
+class Candidate(Strict):
+    id: StrictInt | str
+    score: StrictFloat | None = None
+
+
+class RerankForm(Compared):
+    candidates: Json[Annotated[list[Candidate], Field(max_length=MAX_CANDIDATES)]] = Field(
+        description='Your results, best first, as JSON: [{"id": "a", "score": 7.1}, ...]; score optional.'
+    )
+    share: Fraction | None = Field(None, description="The image's share of the score; unset, the profile's.")
+    fusion: Literal["weighted", "rrf"] = Field("weighted", description="Blend scores, or ranks.")
+    scores: Literal["auto", "similarity", "distance", "rank"] = Field(
+        "auto", description="What your scores are."
+    )
+
+
+class FeaturesForm(Pictured):
+    vectors: bool = Field(True, description="Include the vectors.")
+
+
+class PreviewForm(Strict):
+    image: UploadFile = Field(description="The image, as a file.")
+    side: Side = 320
+
+
+class AddForm(Strict):
+    image: UploadFile = Field(description="The image, as a file.")
+    id: str | None = Field(None, description="Replaces any image of this id. Unset, a hash of the content.")
+    metadata: Json[dict[str, Any]] | None = Field(None, description="A JSON object.")
+
+
+class Listing(Filtered):
+    limit: Limit = 100
+    after: str | None = Field(None, description="The `next` of the page before.")
+
+
+class OneImage(Strict):
+    id: str = Field(description="The image's id.")
+
+
+class Thumbnail(OneImage):
+    side: Side = 320

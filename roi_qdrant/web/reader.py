@@ -1,0 +1,102 @@
+"""Forms turned into calls of `ImageIndex`. Everything here blocks, and runs on a worker thread."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from fastapi import UploadFile
+
+from roi_qdrant.errors import InputError, UnknownImageError
+from roi_qdrant.index import ImageIndex
+from roi_qdrant.models import Array, Weights
+from roi_qdrant.search.examples import Crop, Example, Stored
+from roi_qdrant.search.hits import Hit
+from roi_qdrant.search.options import RegionFilter
+from roi_qdrant.store.records import StoredImage
+from roi_qdrant.web import answers, forms
+from roi_qdrant.web.pictures import read_uploads, to_jpeg
+from roi_qdrant.web.settings import Settings
+
+
+class Reader:
+    def __init__(self, index: ImageIndex, settings: Settings) -> None:
+        self._index, self._settings = index, settings
+
+    def info(self) -> answers.Info:
+        return answers.Info(**vars(self._index.info()), writable=self._settings.uploads is not None)
+
+    def search(self, form: forms.SearchForm) -> answers.Hits:
+        hits = self._index.search(
+            **self._comparison(form),
+            filter=form.filter,
+            where=form.where,
+            text=form.text,
+            text_share=form.text_share,
+            regions=RegionFilter(form.min_area, form.within) if form.min_area or form.within else None,
+            min_score=form.min_score,
+            fold_copies=form.fold_copies,
+            candidates=form.candidates,
+        )
+        return _hits(hits, form.explain)
+
+    def rerank(self, form: forms.RerankForm) -> answers.Hits:
+        hits = self._index.rerank(
+            **self._comparison(form),
+            candidates=[(candidate.id, candidate.score) for candidate in form.candidates],
+            share=form.share,
+            fusion=form.fusion,
+            scores=form.scores,
+        )
+        return _hits(hits, form.explain)
+
+    def features(self, form: forms.FeaturesForm) -> answers.Features:
+        if len(form.image) + len(form.id) != 1:
+            raise InputError("give one image or one stored id")
+        (example,) = _examples(self.read(form.image), form.id)
+        features = self._index.describe(example, form.box).features
+
+        def listed(vector: Array) -> list[float] | None:
+            return vector.tolist() if form.vectors else None
+
+        regions = [answers.Region(**vars(one) | {"vector": listed(one.vector)}) for one in features.regions]
+        return answers.Features(size=features.size, vector=listed(features.vector), regions=regions)
+
+    def images(self, form: forms.Listing) -> answers.Images:
+        found = [*self._index.images(form.limit + 1, form.after, form.filter, where=form.where)]
+        last = found[-2].id if len(found) > form.limit else None
+        return answers.Images.model_validate({"images": found[: form.limit], "next": last})
+
+    def record(self, image_id: str) -> StoredImage:
+        record = self._index.get(image_id)
+        if record is None or record.missing:
+            raise UnknownImageError(f"the index has no image with the id {image_id!r}")
+        return record
+
+    def preview(self, form: forms.PreviewForm) -> bytes:
+        return to_jpeg(self.read([form.image])[0], form.side)
+
+    def read(self, uploads: Sequence[UploadFile]) -> list[bytes]:
+        return read_uploads(uploads, self._settings.max_pixels)
+
+    def _comparison(self, form: forms.Compared) -> dict[str, Any]:
+        contents = self.read([*form.image, *form.negative_image])
+        like, unlike = contents[: len(form.image)], contents[len(form.image) :]
+        examples = _examples(like, form.id)
+        if form.box is not None:
+            if not examples:
+                raise InputError("a box needs an image or a stored id")
+            examples[0] = Crop(like[0], form.box) if like else Stored(form.id[0], form.box)
+        return {
+            "image": examples,
+            "negative": _examples(unlike, form.negative_id),
+            "weights": Weights(form.color, form.texture, form.position),
+            "limit": form.limit,
+        }
+
+
+def _examples(contents: Iterable[bytes], ids: Iterable[str]) -> list[Example]:
+    """Never plain text, which the index would open as a path."""
+    return [*contents, *map(Stored, ids)]
+
+
+def _hits(hits: list[Hit], explain: bool) -> answers.Hits:
+    return answers.Hits.model_validate({"hits": [hit.as_json(matches=explain) for hit in hits]})

@@ -1,0 +1,91 @@
+"""The endpoints. Their docstrings are their entries in the OpenAPI page."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
+
+from roi_qdrant.errors import UnknownImageError
+from roi_qdrant.web import answers, forms
+from roi_qdrant.web.lane import Lane
+from roi_qdrant.web.pictures import to_jpeg
+from roi_qdrant.web.reader import Reader
+from roi_qdrant.web.uploads import Uploads
+
+_JPEG: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"description": "A JPEG without metadata.", "content": {"image/jpeg": {}}}},
+}
+
+
+def _multipart() -> Any:
+    return Form(media_type="multipart/form-data")
+
+
+def search_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
+    @api.post("/search", response_model_exclude_unset=True)
+    async def search(form: Annotated[forms.SearchForm, _multipart()]) -> answers.Hits:
+        """Find the images most like the examples taken together, or like a box in the first of them."""
+        return await reads.run(reader.search, form)
+
+    @api.post("/rerank", response_model_exclude_unset=True)
+    async def rerank(form: Annotated[forms.RerankForm, _multipart()]) -> answers.Hits:
+        """Re-order another system's results by a blend of its scores and their likeness to the examples."""
+        return await reads.run(reader.rerank, form)
+
+    @api.post("/features")
+    async def features(form: Annotated[forms.FeaturesForm, _multipart()]) -> answers.Features:
+        """Describe one image, or a box in it, with the index's profile. Nothing is stored."""
+        return await reads.run(reader.features, form)
+
+    @api.post("/preview", **_JPEG)
+    async def preview(form: Annotated[forms.PreviewForm, _multipart()]) -> Response:
+        """An upload as searches see it: upright, in sRGB, whatever its format. Nothing is stored."""
+        return Response(await reads.run(reader.preview, form), media_type="image/jpeg")
+
+
+def browse_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
+    @api.get("/info")
+    async def info() -> answers.Info:
+        """What the index holds."""
+        return await reads.run(reader.info)
+
+    @api.get("/images")
+    async def list_images(form: Annotated[forms.Listing, Query()]) -> answers.Images:
+        """The searchable images, a page at a time, in a fixed order."""
+        return await reads.run(reader.images, form)
+
+    # Ids go in the query, not the path: clients and proxies rewrite paths that hold "/" or "..".
+    @api.get("/image")
+    async def get_image(form: Annotated[forms.OneImage, Query()]) -> answers.Image:
+        """One image's record."""
+        return answers.Image.model_validate(await reads.run(reader.record, form.id))
+
+    @api.get("/thumbnail", **_JPEG)
+    async def thumbnail(form: Annotated[forms.Thumbnail, Query()], request: Request) -> Response:
+        """An indexed image, upright and shrunk."""
+        record = await reads.run(reader.record, form.id)
+        if record.path is None:
+            raise UnknownImageError(f"image {form.id!r} was indexed without a file")
+        version = {"ETag": f'"{record.hash}-{form.side}"'}
+        if request.headers.get("if-none-match") == version["ETag"]:
+            return Response(status_code=304, headers=version)
+        return Response(await reads.run(to_jpeg, record.path, form.side), 200, version, "image/jpeg")
+
+
+def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes: Lane) -> None:
+    def writable() -> Uploads:
+        if uploads is None:
+            raise HTTPException(403, "this service is read-only: start it with --allow-write")
+        return uploads
+
+    @api.post("/images")
+    async def add_image(form: Annotated[forms.AddForm, _multipart()]) -> answers.Image:
+        """Add an image, or replace one. It can be found as soon as this answers. Needs --allow-write."""
+        add = writable().add
+        record = await writes.run(lambda: add(reader.read([form.image])[0], form.id, form.metadata))
+        return answers.Image.model_validate(record)
+
+    @api.delete("/image")
+    async def remove_image(form: Annotated[forms.OneImage, Query()]) -> answers.Removed:
+        """Take an image out of the index. Only an uploaded file is deleted. Needs --allow-write."""
+        return answers.Removed(removed=await writes.run(writable().remove, form.id))

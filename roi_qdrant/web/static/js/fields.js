@@ -1,0 +1,33 @@
+// A state of the page as the fields of a request.
+
+import { Failure } from "./api.js";
+import { fileOf } from "./state.js";
+
+export function sourceFields(state) {
+  if (!state.upload) return { id: state.id };
+  if (fileOf(state)) return { image: fileOf(state) };
+  throw new Failure(410, "your own images are never stored, so they do not outlast a reload");
+}
+
+export function filterFields({ where }) {
+  if (where.startsWith("{")) return { filter: where };
+  return { where: where.split(/,(?=[^,]*[=<>])/) }; // a comma inside a value is not followed by an operator
+}
+
+export function searchFields(state, limit) {
+  const { image, id } = sourceFields(state);
+  const [color, texture, position] = state.weights ?? [];
+  return {
+    image,
+    id: [id, ...state.more],
+    negative_id: state.less,
+    box: state.box?.join(),
+    text: state.text,
+    ...filterFields(state),
+    color,
+    texture,
+    position,
+    limit,
+    explain: true,
+  };
+}

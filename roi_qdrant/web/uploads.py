@@ -1,0 +1,78 @@
+"""Images added over HTTP. Their files are kept, since thumbnails, boxes and a reindex need them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from roi_qdrant.errors import ImageError, InputError, StoreError
+from roi_qdrant.images.formats import HEAD_BYTES, identify
+from roi_qdrant.index import ImageIndex
+from roi_qdrant.ingest.extraction import content_hash
+from roi_qdrant.ingest.wanted import ImageRecord
+from roi_qdrant.search.examples import Stored
+from roi_qdrant.store.engine import Json
+from roi_qdrant.store.ids import key_of
+from roi_qdrant.store.records import StoredImage
+
+
+class Uploads:
+    """Used by one thread at a time. File names are hashes: no text of a request reaches a path."""
+
+    def __init__(self, index: ImageIndex, folder: Path) -> None:
+        self._index, self._folder = index, folder.expanduser().resolve()
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(self._folder, os.W_OK):
+            raise InputError(f"the folder for uploads, {self._folder}, is not writable")
+
+    def add(self, content: bytes, image_id: str | None, metadata: Json | None) -> StoredImage:
+        digest, known = content_hash(content)[:16], identify(content[:HEAD_BYTES])
+        if known is None:
+            raise ImageError("not an image, or not in a supported format")
+        image_id = image_id or digest
+        path = self._folder / f"{_prefix(image_id)}{digest}{known.extensions.split()[0]}"
+        before = self._index.get(image_id)
+        self._write(path, content)
+        try:
+            report = self._index.ingest([ImageRecord(path, image_id, metadata)], workers=0)
+        finally:
+            # Even an ingest that fails may have stored the record, so ask which file is in use.
+            after = self._index.get(image_id)
+            for unused in {str(path), _path(before)} - {_path(after)}:
+                self._discard(image_id, unused)
+        if report.failed:
+            raise InputError(report.failed[0].reason)
+        assert after is not None
+        return after
+
+    def remove(self, image_id: str) -> int:
+        record = self._index.get(image_id)
+        removed = self._index.remove(Stored(image_id))
+        self._discard(image_id, _path(record))
+        return removed
+
+    def _write(self, path: Path, content: bytes) -> None:
+        if path.exists():
+            return
+        partial = path.with_suffix(".part")
+        try:
+            partial.write_bytes(content)
+            partial.replace(path)
+        except OSError as error:
+            with suppress(OSError):
+                partial.unlink()
+            raise StoreError(
+                f"the image cannot be kept in the folder for uploads: {error.strerror}"
+            ) from None
+
+    def _discard(self, image_id: str, path: str | None) -> None:
+        """Only a file that was uploaded under this id: the folder may hold the user's own photos too."""
+        if path and (file := Path(path)).parent == self._folder and file.name.startswith(_prefix(image_id)):
+            file.unlink(missing_ok=True)
+
+
+def _prefix(image_id: str) -> str:
+    return content_hash(str(key_of(image_id)).encode())[:16] + "-"
+
+
+def _path(record: StoredImage | None) -> str | None:
+    return record.path if record else None
