@@ -1,23 +1,26 @@
 """Calls to a `QdrantClient`, with bounded retries and errors in plain words."""
 
+import logging
 import os
 import random
 import re
 import threading
 import time
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
 import grpc
+from pydantic import ValidationError
 from qdrant_client import QdrantClient
-from qdrant_client.common.client_exceptions import ResourceExhaustedResponse
+from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from roi_qdrant.errors import InputError, StoreError, StoreUnreachableError
 from roi_qdrant.store.engine import ServerOptions
 
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 60.0  # Qdrant's rate limits are per minute
 _GRPC_STATUS = {
     "UNAUTHENTICATED": 401,
     "PERMISSION_DENIED": 403,
@@ -25,11 +28,15 @@ _GRPC_STATUS = {
     "ALREADY_EXISTS": 409,
     "RESOURCE_EXHAUSTED": 429,
     "INTERNAL": 500,
+    "UNKNOWN": 500,
+    "CANCELLED": None,
     "UNAVAILABLE": None,
     "DEADLINE_EXCEEDED": None,
 }
 # A client in local mode is not safe for threads, and several indexes may share one.
 _local_mode_lock = threading.RLock()
+
+log = logging.getLogger(__name__)
 
 
 class Remote:
@@ -41,24 +48,41 @@ class Remote:
         self.client = self._connect(target) if self._owned else target
         settings = getattr(self.client, "init_options", {})
         address = settings.get("url") or settings.get("location") or settings.get("host") or ""
+        self._api_key = settings.get("api_key") or self._api_key
         self.local = address == ":memory:" or bool(settings.get("path"))
+        self.grpc = bool(settings.get("prefer_grpc")) and not self.local
         self.location = "the local Qdrant client" if self.local else f"Qdrant at {_printable(address)}"
+        # The client falls back on a port that the URL does not show.
+        port = settings.get("grpc_port") if self.grpc else settings.get("port")
+        hidden = port and (self.grpc or not re.search(r":\d+(/|$)", self.location))
+        self._port_note = f" ({'gRPC ' if self.grpc else ''}port {port})" if hidden else ""
         self._lock: AbstractContextManager[Any] = _local_mode_lock if self.local else nullcontext()
 
     def _connect(self, url: str) -> QdrantClient:
         if self._api_key and not (self._api_key.isascii() and self._api_key.isprintable()):
             raise InputError("the API key holds a character that cannot be sent in a header")
         try:
-            return QdrantClient(
-                url=url,
-                api_key=self._api_key,
-                prefer_grpc=self.options.grpc,
-                grpc_port=self.options.grpc_port,
-                timeout=self.options.timeout,
-                check_compatibility=False,
-            )
+            with warnings.catch_warnings(action="ignore"):  # of a key without TLS, which is told below
+                client = QdrantClient(
+                    url=url,
+                    api_key=self._api_key,
+                    prefer_grpc=self.options.grpc,
+                    grpc_port=self.options.grpc_port,
+                    timeout=self.options.timeout,
+                    check_compatibility=False,
+                )
+            parts = urlsplit(url)
+            if not parts.hostname:  # the client would quietly take localhost
+                raise ValueError
         except ValueError:
             raise InputError("the store's URL is not valid: write it like http://localhost:6333") from None
+        if (
+            self._api_key
+            and parts.scheme == "http"
+            and parts.hostname not in ("localhost", "127.0.0.1", "::1")
+        ):
+            log.warning("the API key goes to %s unencrypted: use https", parts.hostname)
+        return client
 
     def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
         """Only for requests that are safe to repeat."""
@@ -67,29 +91,42 @@ class Remote:
             try:
                 with self._lock:
                     return getattr(self.client, method)(*args, **kwargs)
-            except (
-                UnexpectedResponse,
-                ResponseHandlingException,
-                ResourceExhaustedResponse,
-                grpc.RpcError,
-            ) as error:
+            except (UnexpectedResponse, ResponseHandlingException, QdrantException, grpc.RpcError) as error:
                 status, reason = _diagnose(error)
-                if status == 409 and attempt:
-                    return None  # an earlier try got through, and only its answer was lost
-                passing = status is None or status == 429 or status >= 500
+                if status == 409 and method == "create_collection":
+                    return None  # made by another process, or by an earlier try whose answer was lost
+                if status == 200 or (status == 404 and method == "info"):
+                    raise self._not_qdrant() from None
+                passing = status is None or status in (408, 429) or status >= 500
                 if not passing or attempt >= self.options.retries:
                     kind = StoreUnreachableError if passing else StoreError
                     raise kind(self._explain(status, reason, attempt + 1)) from None
-                backoff = _FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1.25)
+                backoff = _FIRST_PAUSE * 2 ** min(attempt, 10) * random.uniform(0.75, 1.25)
                 time.sleep(min(max(backoff, getattr(error, "retry_after_s", 0)), _LONGEST_PAUSE))
                 attempt += 1
-            except (ValueError, NotImplementedError) as error:  # how local mode refuses
-                raise StoreError(f"{self.location} refused the request: {error}") from None
+            except (
+                ValueError,
+                NotImplementedError,
+            ) as error:  # how local mode, or the client itself, refuses
+                if method == "info":
+                    raise self._not_qdrant() from None
+                raise StoreError(f"{self.location} refused the request: {self._one_line(error)}") from None
+
+    def _not_qdrant(self) -> StoreError:
+        return StoreError(
+            f"the answer of {self.location}{self._port_note} was not understood: check that the URL is "
+            "that of Qdrant's API, and that qdrant-client is not much older than the server"
+        )
+
+    def _one_line(self, reason: object) -> str:
+        text = str(reason).replace(self._api_key, "***") if self._api_key else str(reason)
+        return " ".join(text.split())[:400]
 
     def _explain(self, status: int | None, reason: str, tries: int) -> str:
-        reason = " ".join((reason.replace(self._api_key, "***") if self._api_key else reason).split())[:400]
+        reason = self._one_line(reason)
         if status is None:
-            return f"cannot reach {self.location} after {tries} tries: {reason}"
+            after = f" after {tries} tries" if tries > 1 else ""
+            return f"cannot reach {self.location}{self._port_note}{after}: {reason}"
         if status in (401, 403):
             return f"{self.location} refused access; check QDRANT_API_KEY: {reason}"
         return f"{self.location} answered {status}{f' {tries} times' if tries > 1 else ''}: {reason}"
@@ -101,7 +138,7 @@ class Remote:
 
 def _diagnose(error: Any) -> tuple[int | None, str]:
     """The HTTP status, or None where no answer came, and the server's own words."""
-    if isinstance(error, ResourceExhaustedResponse):
+    if isinstance(error, QdrantException):  # raised for nothing but a 429
         return 429, str(error)
     if isinstance(error, UnexpectedResponse):
         try:
@@ -109,10 +146,11 @@ def _diagnose(error: Any) -> tuple[int | None, str]:
         except (ValueError, KeyError, TypeError):
             return error.status_code, error.content.decode(errors="replace") or error.reason_phrase
     if isinstance(error, ResponseHandlingException):
-        return None, str(error.source) or type(error.source).__name__
+        answered = isinstance(error.source, ValidationError)
+        return 200 if answered else None, str(error.source) or type(error.source).__name__
     return _GRPC_STATUS.get(error.code().name, 400), error.details() or ""
 
 
 def _printable(address: str) -> str:
     """Without any password or query string."""
-    return re.sub(r"//.*@", "//", urlsplit(address)._replace(query="").geturl()) or "localhost"
+    return re.sub(r"//.*@", "//", urlsplit(address)._replace(query="", fragment="").geturl()) or "localhost"

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import heapq
 import json
+import logging
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 from typing import Any
-from uuid import UUID
 
 from pydantic import ValidationError
 from qdrant_client import models
@@ -30,10 +32,14 @@ from roi_qdrant.store.engine import (
 )
 from roi_qdrant.store.ids import Key
 from roi_qdrant.store.remote import Remote
+from roi_qdrant.store.strict import Limits
+from roi_qdrant.store.wire import entry_of, fitted, key_from, point_struct, sparse_vector, wire_bytes
 
 OLDEST_SERVER = (1, 16)  # the first with collection metadata, which holds the manifest
 BATCH_BYTES = 8 << 20  # a REST request may hold 32 MiB
 _MARK = "roi_qdrant"
+
+log = logging.getLogger(__name__)
 
 
 class ServerEngine:
@@ -42,7 +48,8 @@ class ServerEngine:
         self.location = remote.location
         self.names = {part: f"{name}_{part}" + (f"_v{generation}" if generation else "") for part in PARTS}
         self._call, self._writer = remote.call, threading.RLock()
-        self._strict: Any = None
+        self._known_limits: dict[Part, Limits] = {}
+        self._inherited: dict[Part, Any] = {}  # the settings of the collections that these will replace
 
     def check_version(self) -> None:
         version = self._call("info").version
@@ -60,15 +67,19 @@ class ServerEngine:
                 f"{self.location} has a collection {self.names[part]!r} that roi-qdrant did not make: "
                 "choose another name for the index"
             )
-        self._strict = config.strict_mode_config
+        self._known_limits[part] = Limits(config.strict_mode_config)
         return json.loads(config.metadata[_MARK])
 
-    def _cap(self, setting: str, wanted: int) -> int:
-        """As much as strict mode allows."""
-        allowed = self._strict and self._strict.enabled and getattr(self._strict, setting)
-        return min(wanted, allowed or wanted)
+    def _config(self, part: Part) -> Any:
+        return self._call("get_collection", self.names[part]).config
+
+    def _limits(self, part: Part) -> Limits:
+        limits = self._known_limits.get(part) or Limits(self._config(part).strict_mode_config)
+        self._known_limits[part] = limits
+        return limits
 
     def read_manifest(self) -> Json | None:
+        self._known_limits.pop("regions", None)  # strict mode may have changed since
         mark = self._mark("images")
         if mark is None and self._generation is None:
             # A first reindex deletes the collections before aliases can take their names.
@@ -83,26 +94,39 @@ class ServerEngine:
         self._call("update_collection", self.names["images"], metadata=_metadata(manifest, finished))
 
     def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
-        if self._mark("regions") is not None:  # left by a creation that was cut short
-            self._call("delete_collection", self.names["regions"])
+        # A creation or a deletion that was cut short leaves regions alone. Another process may be
+        # creating them right now, so they stay unless they are in the way.
+        if self._mark("regions") is not None:
+            found, wanted = self._config("regions").params.vectors, _vectors(shapes["regions"])
+            if (found.size, found.distance) != (wanted.size, wanted.distance) or self.count("regions"):
+                self._call("delete_collection", self.names["regions"])
         text = {TEXT_VECTOR: models.SparseVectorParams(modifier=models.Modifier.IDF)}
         for part in PARTS:
-            self._call(
-                "create_collection",
-                self.names[part],
-                vectors_config=models.VectorParams(
-                    size=shapes[part].size,
-                    distance=models.Distance(shapes[part].distance.title()),
-                    datatype=models.Datatype.FLOAT16,
-                ),
-                sparse_vectors_config=text if part == "images" else None,
-                hnsw_config=models.HnswConfigDiff(m=16, ef_construct=64),
-                on_disk_payload=True,
-                shard_number=self.remote.options.shards,
-                replication_factor=self.remote.options.replicas,
-                metadata=_metadata(manifest if part == "images" else {}),
-            )
-        self._mark("images")
+            if self._mark(part) is None:
+                self._call(
+                    "create_collection",
+                    self.names[part],
+                    vectors_config=_vectors(shapes[part]),
+                    sparse_vectors_config=text if part == "images" else None,
+                    hnsw_config=models.HnswConfigDiff(m=16, ef_construct=64),
+                    metadata=_metadata(manifest if part == "images" else {}),
+                    **self._placement(part),
+                )
+        if (self.read_manifest() or {}).get("signature") != manifest["signature"]:
+            raise StoreError(f"another process is creating {self._name!r} with another profile")
+
+    def _placement(self, part: Part) -> Json:
+        options, old = self.remote.options, self._inherited.get(part)
+        if old is None:
+            return {"shard_number": options.shards, "replication_factor": options.replicas}
+        replicas = options.replicas or old.params.replication_factor
+        strict = old.strict_mode_config
+        return {
+            "shard_number": options.shards or old.params.shard_number,
+            "replication_factor": replicas,
+            "write_consistency_factor": min(old.params.write_consistency_factor or 1, replicas or 1),
+            "strict_mode_config": strict and models.StrictModeConfig(**strict.model_dump(exclude_none=True)),
+        }
 
     @contextmanager
     def writing(self, activity: str) -> Iterator[None]:
@@ -110,61 +134,62 @@ class ServerEngine:
             yield
 
     def upsert(self, part: Part, points: Sequence[Point]) -> None:
-        most = self._cap("upsert_max_batchsize", 2000)
-        for batch in batched_by_weight(points, _wire_bytes, BATCH_BYTES, most):
-            structs = [
-                models.PointStruct(
-                    id=wire_id(key),
-                    vector={"": vector, TEXT_VECTOR: _sparse(text)} if text else vector,
-                    payload=payload,
-                )
-                for key, vector, payload, text in batch
-            ]
-            self._call("upsert", self.names[part], structs)
+        for batch in batched_by_weight(
+            points, wire_bytes, BATCH_BYTES, self._limits(part).points_a_write(2000)
+        ):
+            self._call("upsert", self.names[part], [point_struct(one, self.remote.grpc) for one in batch])
 
     def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+        limits = self._limits(part)
         operations = [
             models.SetPayloadOperation(
-                set_payload=models.SetPayload(payload=payload, filter=client_filter(with_keys(some)))
+                # By filter, since a list of ids fails on one that is absent.
+                set_payload=models.SetPayload(
+                    payload=fitted(payload, self.remote.grpc), filter=client_filter(with_keys(some))
+                )
             )
             for keys, payload in changes
-            for some in batched(keys, self._cap("condition_max_size", 1000))
+            for some in batched(keys, limits.most(1000, "condition_max_size"))
         ]
-        most = self._cap("upsert_max_batchsize", 500)
-        for batch in batched_by_weight(operations, lambda one: len(one.model_dump_json()), BATCH_BYTES, most):
+        for batch in batched_by_weight(operations, _json_bytes, BATCH_BYTES, limits.points_a_write(500)):
             self._call("batch_update_points", self.names[part], batch)
 
     def set_texts(self, texts: Mapping[Key, Sparse]) -> None:
-        for keys in batched(texts, self._cap("upsert_max_batchsize", 100)):
-            points = [
-                models.PointVectors(id=wire_id(key), vector={TEXT_VECTOR: _sparse(texts[key])})
-                for key in keys
-            ]
+        changes = (
+            models.PointVectors(id=wire_id(key), vector={TEXT_VECTOR: sparse_vector(text)})
+            for key, text in texts.items()
+        )
+        most = self._limits("images").points_a_write(1000)
+        for points in batched_by_weight(changes, _json_bytes, BATCH_BYTES, most):
             self._call("update_vectors", self.names["images"], points)
 
     def delete(self, part: Part, keys: Sequence[Key]) -> None:
-        for some in batched(keys, 10_000):
+        for some in batched(keys, self._limits(part).most(10_000, "write_rate_limit")):
             self._call("delete", self.names[part], models.PointIdsList(points=[*map(wire_id, some)]))
 
     def index_field(self, part: Part, field: str, schema: str | None) -> None:
         if self.remote.local:  # it has no payload indexes, and warns of that
             return
-        if schema:
-            self._call("create_payload_index", self.names[part], field, models.PayloadSchemaType(schema))
-        else:
-            self._call("delete_payload_index", self.names[part], field)
+        name, most = self.names[part], self._limits(part).payload_indexes
+        indexed = {} if most is None else self._call("get_collection", name).payload_schema
+        if not schema or field in indexed:  # a full collection refuses even a replacement
+            self._call("delete_payload_index", name, field)
+        if schema and most is not None and len(indexed.keys() - {field}) >= most:
+            log.warning("%s is not indexed: strict mode allows %s only %d indexes", field, name, most)
+        elif schema:
+            self._call("create_payload_index", name, field, models.PayloadSchemaType(schema))
 
     def retrieve(
         self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
     ) -> dict[Key, Json]:
         found: dict[Key, Json] = {}
-        for some in batched(keys, self._cap("condition_max_size", 2000) if filter else 2000):
+        for some in batched(keys, self._limits(part).most(2000, "condition_max_size") if filter else 2000):
             if filter:
                 found.update(self.scroll(part, fields, all_of(with_keys(some), filter), len(some)))
             else:
                 ids = [*map(wire_id, some)]
                 records = self._call("retrieve", self.names[part], ids, with_payload=[*fields] or False)
-                found.update(map(_entry, records))
+                found.update(map(entry_of, records))
         return found
 
     def scroll(
@@ -175,42 +200,51 @@ class ServerEngine:
         page: int = 1000,
         start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]:
-        page = self._cap("max_query_limit", page)
-        return map(_entry, scroll_all(self.remote, self.names[part], [*fields] or False, filter, page, start))
+        limits, payload = self._limits(part), [*fields] or False
+        page = limits.most(page, "max_query_limit")
+        streams = [
+            map(entry_of, scroll_all(self.remote, self.names[part], payload, one, page, start))
+            for one in limits.split(filter)
+        ]
+        merged = heapq.merge(*streams, key=lambda entry: (not isinstance(entry[0], int), int(entry[0])))
+        return (next(same) for _, same in groupby(merged, key=lambda entry: entry[0]))
 
     def count(self, part: Part, filter: Json | None = None) -> int:
-        exact = not (self._strict and self._strict.enabled and self._strict.search_allow_exact is False)
+        exact = self._limits(part).exact_counts
         return self._call("count", self.names[part], count_filter=client_filter(filter), exact=exact).count
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
-        found: dict[int, list[Key]] = {}
+        found: list[list[Key]] = [[] for _ in requests]
         for part in PARTS:
-            queries = {
-                number: models.QueryRequest(
-                    query=one.vector,
-                    limit=self._cap("max_query_limit", one.limit),
-                    filter=client_filter(one.filter),
-                )
+            queries = [
+                (number, {"query": one.vector, "filter": client_filter(one.filter)}, one.limit)
                 for number, one in enumerate(requests)
                 if one.part == part
-            }
-            for numbers in batched(queries, self._cap("search_max_batchsize", 64)):
-                answers = self._call("query_batch_points", self.names[part], [queries[n] for n in numbers])
-                for number, answer in zip(numbers, answers, strict=True):
-                    found[number] = [_key(point.id) for point in answer.points]
-        return [found[number] for number in range(len(requests))]
+            ]
+            for number, point in self._query(part, queries):
+                found[number].append(key_from(point.id))
+        return found
 
     def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]:
-        answer = self._call(
-            "query_points",
-            self.names["images"],
-            query=_sparse(text),
-            using=TEXT_VECTOR,
-            query_filter=client_filter(filter),
-            limit=self._cap("max_query_limit", limit),
-            with_payload=False,
+        queries = [
+            (0, {"query": sparse_vector(text), "using": TEXT_VECTOR, "filter": client_filter(one)}, limit)
+            for one in self._limits("images").split(filter)
+        ]
+        scores = {key_from(point.id): point.score for _, point in self._query("images", queries)}
+        return dict(heapq.nlargest(limit, scores.items(), key=lambda entry: entry[1]))
+
+    def _query(self, part: Part, queries: Sequence[tuple[int, Json, int]]) -> Iterator[tuple[int, Any]]:
+        """Each (number, query, limit)'s points, with its number."""
+        limits = self._limits(part)
+        pages = (
+            (number, models.QueryRequest(**query, offset=offset, limit=size, with_payload=False))
+            for number, query, limit in queries
+            for offset, size in limits.pages(limit)
         )
-        return {_key(point.id): point.score for point in answer.points}
+        for batch in batched(pages, limits.most(64, "search_max_batchsize")):
+            answers = self._call("query_batch_points", self.names[part], [page for _, page in batch])
+            for (number, _), answer in zip(batch, answers, strict=True):
+                yield from ((number, point) for point in answer.points)
 
     def optimize(self) -> None:
         """A server builds its graphs by itself."""
@@ -222,8 +256,10 @@ class ServerEngine:
         }
 
     def successor(self) -> ServerEngine:
-        current = self._aliases().get(self.names["images"], "_v1")
-        return ServerEngine(self.remote, self._name, int(current.rpartition("_v")[2]) + 1)
+        current = re.search(r"_v(\d+)$", self._aliases().get(self.names["images"], ""))
+        successor = ServerEngine(self.remote, self._name, int(current[1]) + 1 if current else 2)
+        successor._inherited = {part: self._config(part) for part in PARTS}
+        return successor
 
     def adopt(self, successor: ServerEngine) -> None:
         successor.write_manifest(successor.read_manifest() or {}, finished=True)
@@ -282,18 +318,10 @@ def _metadata(manifest: Json, finished: bool = False) -> Json:
     return {_MARK: json.dumps({"manifest": manifest, "finished": finished})}
 
 
-def _wire_bytes(point: Point) -> int:
-    numbers = len(point.vector) + (2 * len(point.text[0]) if point.text else 0)
-    return len(json.dumps(point.payload)) + 24 * numbers + 100
+def _vectors(shape: VectorShape) -> models.VectorParams:
+    distance = models.Distance(shape.distance.title())
+    return models.VectorParams(size=shape.size, distance=distance, datatype=models.Datatype.FLOAT16)
 
 
-def _sparse(text: Sparse) -> models.SparseVector:
-    return models.SparseVector(indices=text[0], values=text[1])
-
-
-def _key(point_id: int | str | UUID) -> Key:
-    return UUID(point_id) if isinstance(point_id, str) else point_id
-
-
-def _entry(record: Any) -> tuple[Key, Json]:
-    return _key(record.id), record.payload or {}
+def _json_bytes(model: Any) -> int:
+    return len(model.model_dump_json(exclude_none=True).encode())
