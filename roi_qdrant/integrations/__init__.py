@@ -1,0 +1,1 @@
+"""A re-ranker and a retriever for each framework. Importing a module needs the extra of its name."""

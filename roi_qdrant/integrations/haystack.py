@@ -1,0 +1,133 @@
+"""Haystack: a ranker and a retriever component."""
+
+import asyncio
+import threading
+from dataclasses import replace
+from typing import Any
+from uuid import UUID, uuid5
+
+from roi_qdrant.errors import InputError
+from roi_qdrant.index import ImageIndex
+from roi_qdrant.integrations.shared import annotated, image_id, needs_extra, reorder
+from roi_qdrant.models import Box
+from roi_qdrant.search.hits import Hit
+
+with needs_extra("haystack"):
+    from haystack import Document, component, default_to_dict
+    from haystack.dataclasses import ByteStream
+
+_POINT_IDS = UUID("3896d314-1e95-4a3a-b45a-945f9f0b541d")  # QdrantDocumentStore's namespace for document ids
+
+
+class _OnIndex:
+    """`index` is an open one, or a folder or URL, which unlike an open one can be saved with a pipeline."""
+
+    def __init__(self, index: ImageIndex | str, collection: str) -> None:
+        self.index, self.collection = index, collection
+        self._opened: ImageIndex | None = None
+        self._opening = threading.Lock()
+
+    def warm_up(self) -> None:
+        self._ready()
+
+    def close(self) -> None:
+        """Closes the index only if this component opened it."""
+        opened, self._opened = self._opened, None
+        if opened:
+            opened.close()
+
+    def _ready(self) -> ImageIndex:
+        if isinstance(self.index, ImageIndex):
+            return self.index
+        with self._opening:
+            self._opened = self._opened or ImageIndex.open(self.index, self.collection, create=False)
+            return self._opened
+
+    def _saved(self, **settings: Any) -> dict[str, Any]:
+        if isinstance(self.index, ImageIndex):
+            raise InputError("an open index cannot be saved with a pipeline: give its folder or URL instead")
+        return default_to_dict(self, index=str(self.index), collection=self.collection, **settings)
+
+
+@component
+class RegionReranker(_OnIndex):
+    """Re-orders documents by their images' regions."""
+
+    def __init__(
+        self,
+        index: ImageIndex | str,
+        collection: str = "images",
+        top_k: int | None = None,
+        id_key: str | None = None,
+        rerank_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        _OnIndex.__init__(self, index, collection)  # `component` rebuilds the class, which breaks super()
+        self.top_k, self.id_key, self.rerank_kwargs = top_k, id_key, rerank_kwargs or {}
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._saved(top_k=self.top_k, id_key=self.id_key, rerank_kwargs=self.rerank_kwargs)
+
+    @component.output_types(documents=list[Document])
+    def run(
+        self, documents: list[Document], image: Any, box: Box | None = None, top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        found = [(image_id(one.meta, uuid5(_POINT_IDS, one.id), self.id_key), one.score) for one in documents]
+        limit, options = self.top_k if top_k is None else top_k, self.rerank_kwargs | _given(box=box)
+        order = reorder(self._ready(), _source(image), found, limit, **options)
+        return {"documents": [_scored(documents[place], hit) for place, hit in order]}
+
+    @component.output_types(documents=list[Document])
+    async def run_async(
+        self, documents: list[Document], image: Any, box: Box | None = None, top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        return await asyncio.to_thread(self.run, documents, image, box, top_k)
+
+
+@component
+class RegionRetriever(_OnIndex):
+    """Finds the documents whose images are most like one. `filter` is Qdrant's, not Haystack's."""
+
+    def __init__(
+        self,
+        index: ImageIndex | str,
+        collection: str = "images",
+        top_k: int = 10,
+        search_kwargs: dict[str, Any] | None = None,
+    ) -> None:
+        _OnIndex.__init__(self, index, collection)
+        self.top_k, self.search_kwargs = top_k, search_kwargs or {}
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._saved(top_k=self.top_k, search_kwargs=self.search_kwargs)
+
+    @component.output_types(documents=list[Document])
+    def run(
+        self, image: Any, box: Box | None = None, filter: Any = None, top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        options = {"limit": self.top_k} | self.search_kwargs | _given(box=box, filter=filter, limit=top_k)
+        hits = self._ready().search(_source(image), **options)
+        return {"documents": [_scored(_document(hit), hit) for hit in hits]}
+
+    @component.output_types(documents=list[Document])
+    async def run_async(
+        self, image: Any, box: Box | None = None, filter: Any = None, top_k: int | None = None
+    ) -> dict[str, list[Document]]:
+        return await asyncio.to_thread(self.run, image, box, filter, top_k)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _source(image: Any) -> Any:
+    return image.data if isinstance(image, ByteStream) else image
+
+
+def _document(hit: Hit) -> Document:
+    if {"id", "content", "meta"} <= hit.metadata.keys():  # Haystack wrote the point
+        return Document.from_dict(dict(hit.metadata))
+    return Document(id=str(hit.id), meta=_given(file_path=hit.path) | hit.metadata)
+
+
+def _scored(document: Document, hit: Hit) -> Document:
+    return replace(document, score=hit.score, meta=annotated(document.meta, hit))

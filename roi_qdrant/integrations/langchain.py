@@ -1,0 +1,81 @@
+"""LangChain: a document compressor and a retriever."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pydantic import ConfigDict, Field
+
+from roi_qdrant.index import ImageIndex
+from roi_qdrant.integrations.shared import annotated, image_id, needs_extra, reorder
+from roi_qdrant.models import Box
+from roi_qdrant.search.hits import Hit
+
+with needs_extra("langchain"):
+    from langchain_core.callbacks import Callbacks
+    from langchain_core.documents import BaseDocumentCompressor, Document
+    from langchain_core.retrievers import BaseRetriever
+
+
+class RegionReranker(BaseDocumentCompressor):
+    """Re-orders documents by their images' regions. The query is an image's path, unless `image` is set."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
+
+    index: ImageIndex
+    top_n: int | None = None
+    image: Any = Field(default=None, repr=False)
+    id_key: str | None = None
+    score_key: str | None = None  # LangChain's retrievers give no score, so by default their order counts
+    rerank_kwargs: dict[str, Any] = Field(default_factory=dict)
+
+    def for_image(self, image: Any, box: Box | None = None) -> Self:
+        """A copy for a chain whose query is text."""
+        return self.model_copy(update={"image": image, "rerank_kwargs": self.rerank_kwargs | {"box": box}})
+
+    def compress_documents(
+        self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
+    ) -> Sequence[Document]:
+        found = [
+            (
+                image_id(one.metadata, one.metadata.get("_id", one.id), self.id_key),
+                one.metadata.get(self.score_key) if self.score_key else None,
+            )
+            for one in documents
+        ]
+        image = query if self.image is None else self.image
+        return [
+            documents[place].model_copy(update={"metadata": annotated(documents[place].metadata, hit)})
+            for place, hit in reorder(self.index, image, found, self.top_n, **self.rerank_kwargs)
+        ]
+
+
+class RegionRetriever(BaseRetriever):
+    """`invoke(image, **options)` is `ImageIndex.search`."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    index: ImageIndex
+    k: int = 4
+    search_kwargs: dict[str, Any] = Field(default_factory=dict)
+
+    def _get_relevant_documents(self, query: Any, *, run_manager: Any, **options: Any) -> list[Document]:
+        options.pop("verbose", None)  # LangChain's own
+        options = {"limit": options.pop("k", self.k)} | self.search_kwargs | options
+        return [*map(_document, self.index.search(query, **options))]
+
+    async def _aget_relevant_documents(
+        self, query: Any, *, run_manager: Any, **options: Any
+    ) -> list[Document]:
+        return await asyncio.to_thread(
+            self._get_relevant_documents, query, run_manager=run_manager, **options
+        )
+
+
+def _document(hit: Hit) -> Document:
+    match hit.metadata:
+        case {"page_content": str(content), "metadata": dict() | None as stored}:  # LangChain wrote the point
+            metadata = {**(stored or {}), "_id": hit.id}
+        case metadata:
+            content = hit.path or ""
+    return Document(content, id=str(hit.id), metadata=annotated(metadata, hit))

@@ -1,0 +1,81 @@
+"""LlamaIndex: a node postprocessor and a retriever. The query image is `QueryBundle.image_path`."""
+
+import asyncio
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from roi_qdrant.index import ImageIndex
+from roi_qdrant.integrations.shared import KEY, annotated, image_id, needs_extra, reorder
+from roi_qdrant.search.hits import Hit
+
+with needs_extra("llamaindex"):
+    from llama_index.core.callbacks import CallbackManager
+    from llama_index.core.postprocessor.types import BaseNodePostprocessor
+    from llama_index.core.retrievers import BaseRetriever
+    from llama_index.core.schema import BaseNode, ImageNode, NodeWithScore, QueryBundle
+    from llama_index.core.vector_stores.utils import metadata_dict_to_node
+
+
+class RegionReranker(BaseNodePostprocessor):
+    """Re-orders nodes by their images' regions. A query without an image leaves their order alone."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    index: ImageIndex = Field(exclude=True)
+    top_n: int | None = Field(default=None, gt=0)
+    id_key: str | None = None
+    rerank_kwargs: dict[str, Any] = Field(default_factory=dict)
+
+    @classmethod
+    def class_name(cls) -> str:
+        return "RegionReranker"
+
+    def _postprocess_nodes(
+        self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
+    ) -> list[NodeWithScore]:
+        if query_bundle is None or query_bundle.image_path is None:
+            return nodes[: self.top_n]
+        found = [(image_id(one.metadata, one.node_id, self.id_key), one.score) for one in nodes]
+        order = reorder(self.index, query_bundle.image_path, found, self.top_n, **self.rerank_kwargs)
+        return [_scored(nodes[place].node, hit) for place, hit in order]
+
+
+class RegionRetriever(BaseRetriever):
+    """Searches by the query's image, its text, or both."""
+
+    def __init__(
+        self,
+        index: ImageIndex,
+        similarity_top_k: int = 10,
+        search_kwargs: dict[str, Any] | None = None,
+        callback_manager: CallbackManager | None = None,
+    ) -> None:
+        super().__init__(callback_manager)
+        self._index, self._options = index, {"limit": similarity_top_k} | (search_kwargs or {})
+
+    def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        options = {"text": query_bundle.query_str or None} | self._options
+        return [_scored(_node(hit), hit) for hit in self._index.search(query_bundle.image_path, **options)]
+
+    async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
+        return await asyncio.to_thread(self._retrieve, query_bundle)
+
+
+def _node(hit: Hit) -> BaseNode:
+    if "_node_content" in hit.metadata:  # LlamaIndex wrote the point
+        return metadata_dict_to_node(hit.metadata)
+    # With the text, two images of equal metadata are not taken for one node.
+    return ImageNode(
+        id_=str(hit.id), image_path=hit.path, text=hit.path or str(hit.id), metadata=hit.metadata
+    )
+
+
+def _scored(node: BaseNode, hit: Hit) -> NodeWithScore:
+    # Scores and file paths have no place in a prompt or an embedding.
+    hidden = {
+        name: [*dict.fromkeys([*getattr(node, name), KEY])]
+        for name in ("excluded_llm_metadata_keys", "excluded_embed_metadata_keys")
+    }
+    copy = node.model_copy(update={"metadata": annotated(node.metadata, hit), **hidden})
+    return NodeWithScore(node=copy, score=hit.score)

@@ -1,0 +1,55 @@
+"""What the frameworks' shells have in common."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+from roi_qdrant.index import ImageIndex
+from roi_qdrant.search.hits import Hit
+from roi_qdrant.search.options import check_count
+from roi_qdrant.store.ids import key_of
+
+KEY = "roi"  # all that we add to a document's metadata is under this one key
+
+
+@contextmanager
+def needs_extra(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"{error}: install roi-qdrant with its [{name}] extra") from error
+
+
+def annotated(metadata: Mapping[str, Any], hit: Hit) -> dict[str, Any]:
+    names = ("id", "path", "score", "region_score", "host_score")
+    return {**metadata, KEY: {name: getattr(hit, name) for name in names} | {"box": hit.box and [*hit.box]}}
+
+
+def image_id(metadata: Mapping[str, Any], point_id: Any, id_key: str | None) -> Any:
+    """The field that the user named; else what our own retriever recorded; else the framework's point id."""
+    if id_key is not None:
+        return metadata.get(id_key)
+    ours = metadata.get(KEY)
+    return ours.get("id", point_id) if isinstance(ours, Mapping) else point_id
+
+
+def reorder(
+    index: ImageIndex,
+    image: Any,
+    found: Sequence[tuple[Any, float | None]],
+    limit: int | None,
+    **options: Any,
+) -> list[tuple[int, Hit]]:
+    """The places in `found`, a list of (id, score), in their new order, each with its hit.
+
+    None is dropped: one without an id counts as not indexed, and those that share an id stay together.
+    """
+    if limit is not None:
+        check_count("the number of results", limit)
+    candidates = [(uuid4() if one is None else one, score) for one, score in found]
+    places: dict[Any, list[int]] = {}
+    for place, (one, _) in enumerate(candidates):
+        places.setdefault(key_of(one), []).append(place)
+    hits = index.rerank(image, candidates, limit=limit, **options)
+    return [(place, hit) for hit in hits for place in places[key_of(hit.id)]][:limit]
