@@ -95,7 +95,7 @@ def test_ctrl_c_keeps_what_was_done(tmp_path):
     script = (
         "import os, signal, sys\n"
         "from roi_qdrant import cli, progress\n"
-        "progress._Bar.__call__ = lambda self, stage, done, total: done == 9 and os.killpg(0, signal.SIGINT)\n"
+        "progress._Bar.__call__ = lambda _, stage, done, total: done == 9 and os.killpg(0, signal.SIGINT)\n"
         "cli.main()\n"
     )
     command = [sys.executable, "-c", script, "ingest", photos, "--store", tmp_path / "store"]

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -159,7 +160,7 @@ def test_rerank_returns_their_payload_our_box_and_both_scores(attached, client):
     assert hits[0].id == 5 and hits[0].region_score > 0.95 and hits[0].box
     theirs = {one.id: (one.score, one.payload) for one in found.points}
     assert {hit.id: (hit.host_score, hit.metadata) for hit in hits} == theirs
-    assert all(1 >= one.score >= other.score >= 0 for one, other in zip(hits, hits[1:], strict=False))
+    assert all(1 >= one.score >= other.score >= 0 for one, other in pairwise(hits))
 
 
 @pytest.mark.parametrize("fusion", ["weighted", "rrf"])

@@ -4,13 +4,14 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 import ray
 from ray.cluster_utils import Cluster
 
-from roi_qdrant import ImageIndex
+from roi_qdrant import ImageIndex, Stored
 from roi_qdrant.profiles.visual import VisualProfile
-from tests.photos import scene, write_photos
+from tests.photos import write_photos
 
 
 class WatchedProfile(VisualProfile):
@@ -29,8 +30,13 @@ class WatchedProfile(VisualProfile):
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setenv("HOME", str(tmp_path))  # where Ray keeps its token
     monkeypatch.setenv("RAY_TEST_NOTES", str(tmp_path))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    # Ray's dashboard process asks cloud metadata services where it is, even with usage statistics off.
+    monkeypatch.setattr(ray._private.node.Node, "start_api_server", lambda *args, **kwargs: None)
+    monkeypatch.setenv(ray._private.ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")  # loopback only
+    monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)
     node = {"num_cpus": 1, "object_store_memory": 100 << 20}
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     try:
@@ -51,7 +57,11 @@ def test_a_cluster_gives_what_one_machine_does_though_a_worker_is_killed(cluster
     ):
         assert far.ingest(photos, ray=cluster.address) == near.ingest(photos, workers=0)
         assert [*far.images()] == [*near.images()] and far.info().images == 150
+        ours, theirs = (
+            [index.describe(Stored(one.id)).features for one in index.images()] for index in (near, far)
+        )
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_array_equal(one.boxes, other.boxes)
+        np.testing.assert_allclose(one.vectors, other.vectors, atol=0.01)  # rounding varies with BLAS threads
     assert (tmp_path / "killed").exists()
     assert len({*(tmp_path / "nodes").read_text().split()}) == 2
-    with ImageIndex.open(tmp_path / "near") as near, ImageIndex.open(tmp_path / "far") as far:
-        assert far.search(scene(500), limit=150) == near.search(scene(500), limit=150)

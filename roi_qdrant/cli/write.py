@@ -1,5 +1,7 @@
 """The commands that fill an index: `ingest`, `attach`, `reindex` and `copy`."""
 
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,11 @@ import typer
 from roi_qdrant.cli.options import AsJson, ProfileName, Prune, RayAddress, WorkerCount
 from roi_qdrant.cli.output import finish_report
 from roi_qdrant.cli.target import Target
+
+
+def _results_only() -> AbstractContextManager[object]:
+    """Ray prints its news on standard output, where it would spoil the JSON."""
+    return redirect_stdout(sys.stderr)
 
 
 def ingest(
@@ -30,7 +37,7 @@ def ingest(
     from roi_qdrant.ingest.sources import check_roots
 
     check_roots(paths)
-    with target.open(profile, create=True) as index:
+    with _results_only(), target.open(profile, create=True) as index:
         report = index.ingest(
             paths,
             metadata=metadata,
@@ -63,7 +70,7 @@ def attach(
         raise typer.BadParameter(
             "give the URL of their server, as --store or --source", param_hint="--source"
         )
-    with target.open(profile, create=True) as index:
+    with _results_only(), target.open(profile, create=True) as index:
         report = index.attach(
             host, path_key, root, client=source, prune=prune, workers=workers, ray=ray or False, progress=True
         )
@@ -81,7 +88,7 @@ def reindex(
     as_json: AsJson = False,
 ) -> None:
     """Rebuild an index under another profile, keeping ids and metadata."""
-    with target.open() as index:
+    with _results_only(), target.open() as index:
         report = index.reindex(
             profile, skip_unreadable=skip_unreadable, workers=workers, ray=ray or False, progress=True
         )
