@@ -2,8 +2,8 @@
 
     python benchmarks/scale.py IMAGES QUERIES STORES [--sizes 10000 100000] [--profile visual] [--peer]
 
-IMAGES comes from make_images.py, and QUERIES holds photos that were not among its sources. The stores are left
-in STORES; one that is already there is searched without being made again.
+IMAGES comes from make_images.py, and QUERIES holds photos that were not among its sources. The stores are
+left in STORES; one that is already there is searched without being made again.
 """
 
 import argparse

@@ -10,6 +10,7 @@ import argparse
 import os
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -39,7 +40,7 @@ def time_extract(folder: Path, paths: list[Path], scratch: Path) -> None:
     for profile in PROFILES:
         rounds = [
             (
-                median_ms(lambda path: extract(path, profile), paths[::5]),
+                median_ms(partial(extract, profile=profile), paths[::5]),
                 median_ms(imread, paths[::5]),
                 oracle_ms(paths),
             )
@@ -120,7 +121,7 @@ def time_large(folder: Path, paths: list[Path], scratch: Path) -> None:
     mosaics = sorted(large.iterdir())
     heading("12-megapixel JPEG", "decode and extract, ms", "× cv2.imread")
     for profile in PROFILES:
-        ours = median_ms(lambda path: extract(path, profile), mosaics * 2)  # noqa: B023
+        ours = median_ms(partial(extract, profile=profile), mosaics * 2)
         row(profile, f"{ours:.0f}", f"{ours / median_ms(imread, mosaics * 2):.2f}")
     for number in range(10, 2000):
         os.link(mosaics[number % 10], large / f"{number}.jpg")

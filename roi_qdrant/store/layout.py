@@ -61,7 +61,7 @@ class Store:
     @classmethod
     def create(cls, engine: Engine, wanted: str | Profile | None, manifest: Manifest | None = None) -> Store:
         profile = resolve_profile(wanted or DEFAULT_PROFILE)
-        store = cls(engine, manifest or Manifest.new(profile), profile)
+        store = cls(engine, manifest or Manifest.new(profile), wanted)
         with engine.writing("its creation"):
             if existing := cls.open(engine, wanted):  # another process was quicker
                 return existing
@@ -95,11 +95,9 @@ class Store:
             yield
 
     def rebuilt(self, error: StoreError) -> Store | None:
-        """The index that has replaced this one, if that may be the cause of `error`."""
-        if isinstance(error, StoreBusyError | StoreUnreachableError):
-            return None
-        current = Store.open(self.engine, self._wanted)
-        return current if current and current.manifest.signature != self.manifest.signature else None
+        """The index as it is now, if a reindex may be the cause of `error`."""
+        waited = isinstance(error, StoreBusyError | StoreUnreachableError)
+        return None if waited else Store.open(self.engine, self._wanted)
 
     def attached_collection(self) -> str:
         current = self if self.manifest.host else Store.open(self.engine, None)
