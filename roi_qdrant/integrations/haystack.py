@@ -104,7 +104,7 @@ class RegionRetriever(_OnIndex):
     def run(
         self, image: Any, box: Box | None = None, filter: Any = None, top_k: int | None = None
     ) -> dict[str, list[Document]]:
-        options = {"limit": self.top_k} | self.search_kwargs | _given(box=box, filter=filter, limit=top_k)
+        options = _given(limit=self.top_k) | self.search_kwargs | _given(box=box, filter=filter, limit=top_k)
         hits = self._ready().search(_source(image), **options)
         return {"documents": [_scored(_document(hit), hit) for hit in hits]}
 

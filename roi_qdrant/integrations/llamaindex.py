@@ -55,7 +55,7 @@ class RegionRetriever(BaseRetriever):
         self._index, self._options = index, {"limit": similarity_top_k} | (search_kwargs or {})
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        options = {"text": query_bundle.query_str or None} | self._options
+        options: dict[str, Any] = {"text": query_bundle.query_str or None} | self._options
         return [_scored(_node(hit), hit) for hit in self._index.search(query_bundle.image_path, **options)]
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:

@@ -1,0 +1,19 @@
+# From the project's root: docker build -f docker/Dockerfile -t roi-qdrant .
+FROM python:3.12-slim AS build
+ARG EXTRAS=serve
+COPY pyproject.toml README.md /source/
+COPY roi_qdrant /source/roi_qdrant
+RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir "/source[${EXTRAS}]"
+
+FROM python:3.12-slim
+RUN useradd --uid 10001 --no-create-home --home-dir /data roi && install -d -o roi -g roi /data
+COPY --from=build /opt/venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1
+# An embedded store, uploads and downloaded models all land in /data.
+USER 10001
+WORKDIR /data
+VOLUME /data
+EXPOSE 8000
+HEALTHCHECK CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/healthz')"]
+ENTRYPOINT ["roi-qdrant"]
+CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]
