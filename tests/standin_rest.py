@@ -57,7 +57,8 @@ class Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         try:
             request = read_request(self.command, self.path, content)
-            result = to_jsonable_python(self.server.standin.handle(request, self.headers.get("api-key")))
+            answer = self.server.standin.handle(request, self.headers.get("api-key"))
+            result = to_jsonable_python(answer, exclude_none=True)
             self.reply(200, result if request.operation == "info" else {"result": result, "status": "ok"})
         except Refusal as refusal:
             raw = isinstance(refusal.message, bytes)
