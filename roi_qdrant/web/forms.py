@@ -22,7 +22,9 @@ MAX_CANDIDATES = 2000
 MAX_THUMBNAIL_SIDE = 1600
 
 
-def _four_numbers(text: str) -> tuple[float, ...]:
+def _four_numbers(text: str) -> tuple[float, ...] | None:
+    if not text:
+        return None
     try:
         x, y, width, height = map(float, text.strip("[]() ").split(","))
     except ValueError:
@@ -58,22 +60,21 @@ class Filtered(Strict):
     where: list[Condition] = Field(
         [], max_length=32, description="KEY=VALUE on metadata; also != < <= > >=. All must hold."
     )
-    filter: str | None = Field(
-        None, max_length=100_000, description="A Qdrant filter over metadata, as JSON."
-    )
+    filter: str | None = Field(None, description="A Qdrant filter over metadata, as JSON.")
 
 
 class Pictured(Strict):
     image: list[UploadFile] = _examples("An example to look for, as a file.")
     id: list[str] = _examples("A stored image as an example.")
-    box: BoxText | None = Field(
-        None, description="X,Y,W,H in pixels of the first example, upright and at full size."
+    box: list[BoxText] = _examples(
+        "X,Y,W,H in upright, full-size pixels. One for each example in turn, files first; empty for none."
     )
 
 
 class Compared(Pictured):
     negative_image: list[UploadFile] = _examples("An example to keep away from, as a file.")
     negative_id: list[str] = _examples("A stored image to keep away from.")
+    negative_box: list[BoxText] = _examples("As `box`, for the examples to keep away from.")
     color: Weight | None = Field(None, description="How much colour counts, against texture and position.")
     texture: Weight | None = Field(None, description="How much texture counts.")
     position: Weight | None = Field(None, description="How much a region's place in its image counts.")

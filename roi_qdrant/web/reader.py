@@ -1,13 +1,13 @@
 """Forms turned into calls of `ImageIndex`. Everything here blocks, and runs on a worker thread."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import UploadFile
 
 from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.models import Array, Weights
+from roi_qdrant.models import Array, Box, Weights
 from roi_qdrant.search.examples import Crop, Example, Stored
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import RegionFilter
@@ -51,8 +51,8 @@ class Reader:
     def features(self, form: forms.FeaturesForm) -> answers.Features:
         if len(form.image) + len(form.id) != 1:
             raise InputError("give one image or one stored id")
-        (example,) = _examples(self.read(form.image), form.id)
-        features = self._index.describe(example, form.box).features
+        (example,) = _examples(self.read(form.image), form.id, form.box)
+        features = self._index.describe(example).features
 
         def listed(vector: Array) -> list[float] | None:
             return vector.tolist() if form.vectors else None
@@ -80,22 +80,23 @@ class Reader:
     def _comparison(self, form: forms.Compared) -> dict[str, Any]:
         contents = self.read([*form.image, *form.negative_image])
         like, unlike = contents[: len(form.image)], contents[len(form.image) :]
-        examples = _examples(like, form.id)
-        if form.box is not None:
-            if not examples:
-                raise InputError("a box needs an image or a stored id")
-            examples[0] = Crop(like[0], form.box) if like else Stored(form.id[0], form.box)
         return {
-            "image": examples,
-            "negative": _examples(unlike, form.negative_id),
+            "image": _examples(like, form.id, form.box),
+            "negative": _examples(unlike, form.negative_id, form.negative_box),
             "weights": Weights(form.color, form.texture, form.position),
             "limit": form.limit,
         }
 
 
-def _examples(contents: Iterable[bytes], ids: Iterable[str]) -> list[Example]:
+def _examples(contents: list[bytes], ids: list[str], boxes: list[Box | None]) -> list[Example]:
     """Never plain text, which the index would open as a path."""
-    return [*contents, *map(Stored, ids)]
+    if any(boxes[len(contents) + len(ids) :]):
+        raise InputError("each box needs an image or a stored id of its own")
+    in_turn = iter(boxes)
+    return [
+        *(Crop(content, box) if (box := next(in_turn, None)) else content for content in contents),
+        *(Stored(image_id, next(in_turn, None)) for image_id in ids),
+    ]
 
 
 def _hits(hits: list[Hit], explain: bool) -> answers.Hits:

@@ -1,11 +1,14 @@
 """The endpoints. Their docstrings are their entries in the OpenAPI page."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
 from roi_qdrant.errors import UnknownImageError
 from roi_qdrant.web import answers, forms
+from roi_qdrant.web.form_route import FormRoute
 from roi_qdrant.web.lane import Lane
 from roi_qdrant.web.pictures import to_jpeg
 from roi_qdrant.web.reader import Reader
@@ -21,23 +24,27 @@ def _multipart() -> Any:
     return Form(media_type="multipart/form-data")
 
 
+def _post(api: APIRouter, path: str, **options: Any) -> Callable[[Callable[..., Any]], None]:
+    return partial(api.add_api_route, path, methods=["POST"], route_class_override=FormRoute, **options)
+
+
 def search_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
-    @api.post("/search", response_model_exclude_unset=True)
+    @_post(api, "/search")
     async def search(form: Annotated[forms.SearchForm, _multipart()]) -> answers.Hits:
-        """Find the images most like the examples taken together, or like a box in the first of them."""
+        """Find the images most like the examples, or like boxes in them, taken together."""
         return await reads.run(reader.search, form)
 
-    @api.post("/rerank", response_model_exclude_unset=True)
+    @_post(api, "/rerank")
     async def rerank(form: Annotated[forms.RerankForm, _multipart()]) -> answers.Hits:
         """Re-order another system's results by a blend of its scores and their likeness to the examples."""
         return await reads.run(reader.rerank, form)
 
-    @api.post("/features")
+    @_post(api, "/features")
     async def features(form: Annotated[forms.FeaturesForm, _multipart()]) -> answers.Features:
         """Describe one image, or a box in it, with the index's profile. Nothing is stored."""
         return await reads.run(reader.features, form)
 
-    @api.post("/preview", **_JPEG)
+    @_post(api, "/preview", **_JPEG)
     async def preview(form: Annotated[forms.PreviewForm, _multipart()]) -> Response:
         """An upload as searches see it: upright, in sRGB, whatever its format. Nothing is stored."""
         return Response(await reads.run(reader.preview, form), media_type="image/jpeg")
@@ -78,7 +85,7 @@ def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes
             raise HTTPException(403, "this service is read-only: start it with --allow-write")
         return uploads
 
-    @api.post("/images")
+    @_post(api, "/images")
     async def add_image(form: Annotated[forms.AddForm, _multipart()]) -> answers.Image:
         """Add an image, or replace one. It can be found as soon as this answers. Needs --allow-write."""
         add = writable().add

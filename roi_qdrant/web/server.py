@@ -48,12 +48,15 @@ def prepare(index: ImageIndex, settings: Settings, *, access_log: bool = False) 
         app,
         http="h11",  # it bounds the size of headers
         ws="none",
-        log_level="warning",
+        log_config=None,
+        access_log=access_log,
         server_header=False,
         timeout_keep_alive=75,  # longer than a load balancer's, so that it is not we who close
         timeout_graceful_shutdown=_STOP_SECONDS,
     )
-    logging.getLogger("uvicorn.access").setLevel(logging.INFO if access_log else logging.WARNING)
+    if access_log:
+        logging.getLogger("uvicorn.access").addHandler(logging.StreamHandler())
+        logging.getLogger("uvicorn.access").setLevel(logging.INFO)
     # Uvicorn raises the signal again once it has stopped, which would end us before the store is closed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     return uvicorn.Server(config)

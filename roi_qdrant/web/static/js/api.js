@@ -15,7 +15,7 @@ export const setKey = (key) => sessionStorage.setItem(KEY_NAME, key);
 
 function filled(target, fields) {
   for (const [name, value] of Object.entries(fields)) {
-    for (const one of [value].flat()) if (one != null && one !== "") target.append(name, one);
+    for (const one of [value].flat()) if (one != null) target.append(name, one);
   }
   return target;
 }

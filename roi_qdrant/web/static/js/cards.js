@@ -35,12 +35,13 @@ export const imageCard = (record) => card(record);
 export function hitCard(hit, state, explain) {
   if (!hit.box) return card(hit);
   const id = String(hit.id);
-  const others = (kind) => state[kind].filter((other) => other !== id);
+  const others = (kind) => state[kind].filter((other) => other.id !== id);
+  const box = state.box && hit.path ? hit.box : null; // when looking for a part, the vote is for the part that matched
 
   function vote(kind, symbol, label) {
-    const chosen = state[kind].includes(id);
+    const chosen = state[kind].some((other) => other.id === id);
     const votes = { more: others("more"), less: others("less") };
-    if (!chosen) votes[kind].push(id);
+    if (!chosen) votes[kind].push({ id, box });
     const title = `${label} like this`;
     const properties = { title, ariaLabel: title, ariaPressed: chosen, disabled: id === state.id };
     return element("button", { ...properties, onclick: () => go(votes) }, icon(symbol), label);

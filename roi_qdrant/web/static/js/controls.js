@@ -27,8 +27,8 @@ $("#auto").onclick = () => {
 };
 
 function examples(state, kind, title) {
-  const chip = (id, number) => {
-    const onclick = () => go({ [kind]: state[kind].filter((other) => other !== id) });
+  const chip = ({ id }, number) => {
+    const onclick = () => go({ [kind]: state[kind].filter((other) => other.id !== id) });
     const ariaLabel = `Remove example ${number + 1} from “${title}”`;
     return element("button", { className: "chip", ariaLabel, onclick }, lazyImage(id), icon("close"));
   };

@@ -10,18 +10,23 @@ export function sourceFields(state) {
 }
 
 export function filterFields({ where }) {
+  if (!where) return {};
   if (where.startsWith("{")) return { filter: where };
   return { where: where.split(/,(?=[^,]*[=<>])/) }; // a comma inside a value is not followed by an operator
 }
+
+const ids = (examples) => examples.map(({ id }) => id);
+const boxes = (examples) => examples.map(({ box }) => box?.join() ?? "");
 
 export function searchFields(state, limit) {
   const { image, id } = sourceFields(state);
   const [color, texture, position] = state.weights ?? [];
   return {
     image,
-    id: [id, ...state.more],
-    negative_id: state.less,
-    box: state.box?.join(),
+    id: [id, ...ids(state.more)],
+    box: boxes([state, ...state.more]),
+    negative_id: ids(state.less),
+    negative_box: boxes(state.less),
     text: state.text,
     ...filterFields(state),
     color,

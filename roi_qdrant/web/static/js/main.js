@@ -38,7 +38,6 @@ async function browse(state, cards = [], after = null) {
 }
 
 async function search(state, limit = HITS_A_PAGE) {
-  const started = performance.now();
   const { hits } = await post("search", searchFields(state, limit));
   if (isStale(state)) return;
   if (!hits.length) return showNotice(nothingFound(state));
@@ -46,7 +45,7 @@ async function search(state, limit = HITS_A_PAGE) {
   const deeper = () => schedule(state, () => search(state, limit + HITS_A_PAGE));
   showCards(
     hits.map((hit) => hitCard(hit, state, why)),
-    `Best ${hits.length} · ${Math.round(performance.now() - started)} ms`,
+    `Best ${hits.length} of ${counted(info.images, "image")}`,
     hits.length === limit && limit < MOST_HITS ? deeper : null,
   );
 }

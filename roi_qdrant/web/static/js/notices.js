@@ -17,12 +17,19 @@ export function nothingFound({ where, text }) {
   if (where) return notice("filter", "Nothing passes this filter", `No result has ${where}.`, clearFilter());
   if (text) return notice("search", "No matches", `No image's metadata has “${text}”.`, toCollection());
   const command = element("code", {}, "roi-qdrant ingest FOLDER");
-  const advice = element("span", {}, "Add images with ", command, ", or through the API.");
+  const api = element("a", { href: "docs" }, "the API");
+  const advice = element("span", {}, "Add images with ", command, ", or through ", api, ".");
   return notice("image", "This collection is empty", advice);
 }
 
 function keyForm() {
-  const input = element("input", { type: "password", ariaLabel: "API key", required: true, pattern: "\\s*[!-~]+\\s*" });
+  const input = element("input", {
+    type: "password",
+    ariaLabel: "API key",
+    autocomplete: "current-password",
+    required: true,
+    pattern: "\\s*[!-~]+\\s*",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     setKey(input.value.trim());

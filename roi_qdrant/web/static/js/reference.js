@@ -15,7 +15,7 @@ function typeOf(schema) {
   if (schema.anyOf) return schema.anyOf.map(typeOf).join(" or ");
   if (schema.enum) return schema.enum.join(" | ");
   if (schema.prefixItems) return `${schema.prefixItems.length} × ${typeOf(schema.prefixItems[0])}`;
-  if (schema.items) return `list of ${typeOf(schema.items)}`;
+  if (schema.items) return `${typeOf(schema.items)}[]`;
   if (schema.contentMediaType === "application/json") return "JSON text";
   if (schema.contentMediaType || schema.format === "binary") return "file";
   return "maximum" in schema ? `${schema.type}, ${schema.minimum} to ${schema.maximum}` : schema.type;

@@ -27,6 +27,8 @@ export function showPlaceholders() {
 export function showNotice(notice) {
   show([], [notice], "", null);
   notice.querySelector("input")?.focus();
+  // On a phone it lies under the query. Scrolling there in mid-drag would move the image under the finger.
+  if (!$("#query").matches(":active")) notice.scrollIntoView({ block: "nearest" });
 }
 
 /** `more` asks for the next page, if there is one. */

@@ -8,14 +8,20 @@ function numbers(text, count) {
   return values?.length === count && values.every(Number.isFinite) ? values : null;
 }
 
+// An extra example is written as BOX:ID, where the box may be empty and the id may hold anything.
+function example(text) {
+  const colon = text.indexOf(":");
+  return { id: text.slice(colon + 1), box: numbers(text.slice(0, colon), 4) };
+}
+
 export function current() {
   const fields = new URLSearchParams(location.hash.slice(1));
   return {
     id: fields.get("id"),
     upload: fields.get("upload"),
     box: numbers(fields.get("box"), 4),
-    more: fields.getAll("more"),
-    less: fields.getAll("less"),
+    more: fields.getAll("more").map(example),
+    less: fields.getAll("less").map(example),
     weights: numbers(fields.get("weights"), 3),
     text: fields.get("text") ?? "",
     where: fields.get("where") ?? "",
@@ -25,8 +31,9 @@ export function current() {
 export function addressOf(changes) {
   const { more, less, ...single } = { ...current(), ...changes };
   const fields = new URLSearchParams(Object.entries(single).filter(([, value]) => value));
-  for (const id of more) fields.append("more", id);
-  for (const id of less) fields.append("less", id);
+  for (const [kind, examples] of Object.entries({ more, less })) {
+    for (const { id, box } of examples) fields.append(kind, `${box ?? ""}:${id}`);
+  }
   return `#${fields}`.replaceAll("%2C", ",");
 }
 

@@ -1,0 +1,49 @@
+"""Requests generated from the OpenAPI document never get a 500, and answers fit the document."""
+
+import os
+
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import content_type_conformance, response_schema_conformance
+
+from roi_qdrant import ImageIndex
+from tests.photos import scene
+from tests.serving import encoded, fill, serving
+
+EXAMPLES = int(os.environ.get("ROI_QDRANT_FUZZ_EXAMPLES", 10))
+CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
+PHOTO = encoded(scene(0))
+
+
+@pytest.fixture(scope="module")
+def client(shared_photos, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fuzzed")
+    with ImageIndex.open(folder / "store") as index, serving(index, uploads=folder / "kept") as client:
+        fill(index, shared_photos, folder)
+        yield client
+
+
+@pytest.mark.parametrize("mode", GenerationMode)
+def test_generated_requests(client, mode):
+    schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+    statuses = set()
+
+    @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
+    @given(st.data())
+    def fuzz(operation, data):
+        case = data.draw(operation.as_strategy(mode))
+        if isinstance(case.body, dict):
+            # Random bytes are never an image, so on their own few requests would reach the index.
+            kept = data.draw(st.sets(st.sampled_from(sorted(case.body) or [""]), max_size=3))
+            if data.draw(st.integers(0, 3)) < 3:
+                case.body = {name: case.body[name] for name in kept & case.body.keys()} | {"image": PHOTO}
+        statuses.add(case.call_and_validate(base_url=str(client.base_url), checks=CHECKS).status_code)
+
+    for operation in schema.get_all_operations():
+        if mode is GenerationMode.POSITIVE or operation.ok().path not in ("/info", "/healthz"):
+            fuzz(operation.ok())
+    assert {200, 422} <= statuses
