@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, get_args
 
@@ -105,6 +105,12 @@ class FeatureStack:
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    def __add__(self, more: FeatureStack) -> FeatureStack:
+        more = replace(more, starts=more.starts[1:] + self.starts[-1])
+        return FeatureStack(
+            *(np.concatenate([vars(self)[one.name], vars(more)[one.name]]) for one in fields(self))
+        )
 
     def rows(self, image: int) -> slice:
         return slice(self.starts[image], self.starts[image + 1])

@@ -39,7 +39,9 @@ def place(request, tmp_path):
 
     real = request.param == "server"
     client = (
-        QdrantClient(TEST_URL, api_key=os.environ.get("QDRANT_API_KEY")) if real else QdrantClient(":memory:")
+        QdrantClient(TEST_URL, api_key=os.environ.get("QDRANT_API_KEY"), check_compatibility=False)
+        if real
+        else QdrantClient(":memory:")
     )
     yield {"store": TEST_URL if real else client, "collection": name}
     for collection in client.get_collections().collections:

@@ -227,3 +227,17 @@ def test_their_filter_binds_our_candidates_even_if_our_copy_is_stale(attached, c
             assert set(ids(attached.hybrid(scene(seed), share=1, **query))) == {1, 3, 5, 7}
     with pytest.raises(InputError, match="query_fitler"):
         attached.hybrid(scene(1), **dense, query_fitler=tenant("b"))
+
+
+def test_what_another_writer_does_during_a_reindex_is_kept(client, photos):
+    with ImageIndex.open(client) as index, ImageIndex.open(client) as other:
+        attach_again(index, photos)
+
+        def meanwhile(stage, done, total):
+            if done == 5:
+                client.upsert("products", [point(40, "001.jpg")])
+                client.delete("products", [2])
+                attach_again(other, photos, prune=True)
+
+        index.reindex("paper", workers=0, progress=meanwhile)
+        assert {image.id for image in index.images()} == {*range(12), 40} - {2}

@@ -12,9 +12,8 @@ from roi_qdrant.errors import ImageError
 from roi_qdrant.images.decode import read_file
 from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.ingest.wanted import Wanted, is_gone
-from roi_qdrant.models import ImageId
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.ids import Key, key_of
+from roi_qdrant.store.ids import Key, key_of, short_hash
 from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
 
@@ -158,12 +157,12 @@ class Planner:
         for salt in count():
             if not images:
                 return
-            ids: list[ImageId] = [content_hash(os.fsencode(f"{one.path}\0{salt}"))[:16] for one in images]
-            keys = [*map(key_of, ids)]
+            # 53 bits, so that JavaScript reads it exactly.
+            keys = [short_hash(os.fsencode(f"{one.path}\0{salt}")) >> 10 for one in images]
             taken = self._store.engine.retrieve("images", keys, ())
-            for wanted, image_id, key in zip(images, ids, keys, strict=True):
+            for wanted, key in zip(images, keys, strict=True):
                 if key not in taken and key not in self.claimed:
-                    wanted.id, wanted.auto_id = image_id, True
+                    wanted.id, wanted.auto_id = key, True
                     self.claimed.add(key)
             images = [wanted for wanted in images if wanted.id is None]
 

@@ -14,9 +14,14 @@ from roi_qdrant.ingest.wanted import Wanted
 from roi_qdrant.profiles import Profile
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.host import HostPoint
+from roi_qdrant.store.ids import Key
 from roi_qdrant.store.layout import Store
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.records import StoredImage
+
+Records = dict[Key, StoredImage]
+
+_CATCH_UPS = 5
 
 
 def reindex(
@@ -28,8 +33,6 @@ def reindex(
     skip_unreadable: bool,
 ) -> IngestReport:
     """The caller holds the old index's write lock."""
-    records = {record.key: record for record in old.scan()}
-    old.engine.release()
     manifest = replace(Manifest.new(profile), text_fields=old.manifest.text_fields, host=old.manifest.host)
     engine = old.engine.successor()
     try:
@@ -39,27 +42,41 @@ def reindex(
         with new.writing("a reindex"):
             new.save_manifest(parameters=manifest.parameters, host=manifest.host)
             new.choose_text_fields(manifest.text_fields)
-            new.delete([record for record in new.scan() if record.key not in records])
-            sync = Sync(new, workers, progress)
-            present = [record for record in records.values() if not record.missing]
-            sync.expected = len(present)
-            images = _wanted(sync, present, loader)
-            sync.run(
-                Round(some) for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000)
-            )
-            if (failed := sync.report.failed) and not skip_unreadable:
-                raise StoreError(
-                    f"{len(failed):,} of {len(present):,} images could not be read again, so the old "
-                    f"index stays ({failed[0].path}: {failed[0].reason}). "
-                    "Mend that and run reindex again, or tell it to "
-                    "skip unreadable images"
-                )
-            _carry_unread(sync, records)
-            report = sync.finish()
+            records = _records(old)
+            # A server has no lock, so other processes may have written to the old index meanwhile.
+            for _ in range(_CATCH_UPS):
+                report = _fill(Sync(new, workers, progress), records, loader, skip_unreadable)
+                before, records = records, _records(old)
+                if records == before:
+                    break
+            else:
+                raise StoreError("the index keeps changing: pause its other writers, and run reindex again")
         old.engine.adopt(engine)
     finally:
         engine.release()
     return report
+
+
+def _records(old: Store) -> Records:
+    records = {record.key: record for record in old.scan()}
+    old.engine.release()
+    return records
+
+
+def _fill(sync: Sync, records: Records, loader: Loader | None, skip_unreadable: bool) -> IngestReport:
+    sync.store.delete([record for record in sync.store.scan() if record.key not in records])
+    present = [record for record in records.values() if not record.missing]
+    sync.expected = len(present)
+    images = _wanted(sync, present, loader)
+    sync.run(Round(some) for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000))
+    if (failed := sync.report.failed) and not skip_unreadable:
+        raise StoreError(
+            f"{len(failed):,} of {len(present):,} images could not be read again, so the old index stays "
+            f"({failed[0].path}: {failed[0].reason}). "
+            "Mend that and run reindex again, or tell it to skip unreadable images"
+        )
+    _carry_unread(sync, records)
+    return sync.finish()
 
 
 def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> Iterator[Wanted]:
@@ -79,7 +96,7 @@ def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> It
         yield replace(found, **kept)
 
 
-def _carry_unread(sync: Sync, records: dict) -> None:
+def _carry_unread(sync: Sync, records: Records) -> None:
     """An image that is missing keeps its id and metadata, for the day it comes back."""
     stored = {record.key: record for record in sync.store.scan()}
     unread = [

@@ -32,11 +32,6 @@ _INDEXED_HALF_SCALES = (0.35**0.5, 0.65**0.5)
 _INDEXED_REGION_SCALES = np.sqrt([6] * 6 + [7] * 8 + [2] * 2, dtype=np.float32)  # each kernel's 1 / (n σ²)
 _INDEXED_MEAN_REGION_SCALE = 0.5  # more suits the blend, less suits B alone
 
-# glibc gives freed memory back to the system once it is twice the largest block freed so far, and an
-# image's few megabytes of maps would then be faulted in afresh each time, which doubles the cost.
-# Freeing one large, untouched block raises that limit.
-np.empty(16 << 20, np.uint8)
-
 
 class PaperProfile(Profile):
     """The defaults are the papers' own constants, wherever they give one."""

@@ -26,6 +26,7 @@ class Candidates:
         self._store, self._engine, self._options = store, store.engine, options
         self._payloads: dict[Key, Json] = {}
         self._asked: set[Key] = set()
+        self._loaded: Loaded | None = None
         self._complete = False
         if options.filter:
             passing = self._engine.scroll("images", (), self._filter(), FEW + 1)
@@ -35,9 +36,11 @@ class Candidates:
                 self._fetch(keys)
 
     def load(self) -> Loaded | None:
-        """In key order, so that ties fall the same way on every engine."""
-        keys = sorted(self._payloads, key=int)
-        return self._store.load({key: self._payloads[key] for key in keys}) if keys else None
+        """Each round's are in key order, so that ties fall the same way on every engine."""
+        if keys := sorted(self._payloads.keys() - (self._loaded.keys if self._loaded else ()), key=int):
+            new = self._store.load({key: self._payloads[key] for key in keys})
+            self._loaded = self._loaded + new if self._loaded else new
+        return self._loaded
 
     def add_similar(self, intent: Intent, depth: int, least: int = 1) -> bool:
         """Add at least `least` images, if so many exist. Returns whether a deeper look could find more."""
@@ -84,11 +87,11 @@ class Candidates:
         ]
 
     def _owners(self, regions: list[Key]) -> list[Key]:
-        owners = {region: owner_of(region) for region in regions}
-        unknown = [region for region, owner in owners.items() if owner is None]
+        owners = [*map(owner_of, regions)]
+        unknown = [region for region, owner in zip(regions, owners, strict=True) if owner is None]
         named = self._engine.retrieve("regions", unknown, ["image"]).values() if unknown else ()
         return [
-            *(one for one in owners.values() if one is not None),
+            *(one for one in owners if one is not None),
             *(key_of(one["image"]) for one in named),
         ]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from roi_qdrant.errors import InputError
+from roi_qdrant.errors import InputError, StoreBusyError, StoreError, StoreUnreachableError
 from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.host_results import HostResult, read_results
@@ -24,18 +24,21 @@ def hybrid(
     depth = max(depth, blend.limit or 0)
     results = read_results(host.query(query, depth))
     # Our copy of their payload may be stale: it narrows the search, and their collection has the last word.
-    options = SearchOptions(
-        limit=min(max(depth // 2, blend.limit or 1), MAX_LIMIT), filter=_on_copy(query.filter)
-    )
-    extra = [key for hit in search(store, intent, options) if (key := key_of(hit.id)) not in results]
+    limit = min(max(depth // 2, blend.limit or 1), MAX_LIMIT)
+    ours = _search_copy(store, intent, limit, query.filter)
+    extra = [key for hit in ours if (key := key_of(hit.id)) not in results]
     admitted = {key_of(point.id): point for point in host.admit(query, extra)}
     for key in filter(admitted.__contains__, extra):
         results[key] = HostResult(admitted[key].id, None, admitted[key].payload or {})
     return rerank(store, intent, results, blend)
 
 
-def _on_copy(host_filter: Json | None) -> Json | None:
-    try:
-        return None if "has_vector" in str(host_filter) else over_metadata(host_filter)
-    except InputError:  # a condition that only their server knows
-        return None
+def _search_copy(store: Store, intent: Intent, limit: int, host_filter: Json | None) -> list[Hit]:
+    if host_filter and "has_vector" not in str(host_filter):
+        try:
+            return search(store, intent, SearchOptions(limit, over_metadata(host_filter)))
+        except (StoreBusyError, StoreUnreachableError):
+            raise
+        except (InputError, StoreError):
+            pass  # a condition that only their server knows, or that strict mode allows only on their indexes
+    return search(store, intent, SearchOptions(limit))

@@ -8,7 +8,7 @@ from roi_qdrant.models import Array, Query
 from roi_qdrant.profiles import Profile
 from roi_qdrant.ranking.feedback import with_feedback
 from roi_qdrant.search.examples import Intent
-from roi_qdrant.search.hits import Hit, Match
+from roi_qdrant.search.hits import Hit, Matches
 from roi_qdrant.search.options import RegionFilter
 from roi_qdrant.search.scoring import Scored, score_stack
 from roi_qdrant.store.layout import Loaded
@@ -71,15 +71,13 @@ class Ranked:
             hits.append(Hit(*found, matches, tuple(size), score))
         return hits
 
-    def _matches(self, query: Query, similarities: Array, images: Array) -> list[list[Match]]:
+    def _matches(self, query: Query, similarities: Array, images: Array) -> list[Matches]:
         stack, weights = self.loaded.stack, query.features.weights
         first, last = stack.starts[images, None], stack.starts[images + 1, None] - 1
         rows = np.minimum(first + np.arange((last - first).max() + 1), last)  # short images repeat their last
         best = first + similarities[:, rows].argmax(axis=2).T  # (images, Q)
-        values = similarities[np.arange(len(weights)), best].astype(np.float64)
-        orders = np.argsort(-values * weights, axis=1, kind="stable").tolist()
-        query_boxes, shares = [*map(tuple, query.features.boxes.tolist())], weights.tolist()
+        values = similarities[np.arange(len(weights)), best]
         return [
-            [Match(query_boxes[q], tuple(boxes[q]), shares[q], found[q]) for q in order]
-            for order, boxes, found in zip(orders, stack.boxes[best].tolist(), values.tolist(), strict=True)
+            Matches(query.features.boxes, weights, *one)
+            for one in zip(stack.boxes[best], values, strict=True)
         ]

@@ -12,7 +12,7 @@ Key = int | UUID
 
 MAX_REGIONS = 256
 _MAX_ID_LENGTH = 1024
-_REGION_TAG = 0x726F6971_0000_80  # the top 56 bits of a region key that holds its image's integer key
+_REGION_TAG = 0x726F6971_0000_80  # the top 56 bits of a region's UUID that holds its image's integer key
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,19}")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
@@ -52,11 +52,15 @@ def short_hash(data: bytes) -> int:
 def region_keys(image: Key, stop: int, start: int = 0) -> list[Key]:
     if isinstance(image, UUID):
         return [uuid5(image, str(number)) for number in range(start, stop)]
+    if image < 2**56:  # integers cost a fraction of what UUIDs do
+        return [*range(image << 8 | start, (image << 8) + stop)]
     first = _REGION_TAG << 72 | image << 8
     return [UUID(int=first | number) for number in range(start, stop)]
 
 
 def owner_of(region: Key) -> int | None:
     """The image key inside a region key. None for an image keyed by UUID, which leaves no room."""
-    bits = int(region)
+    if isinstance(region, int):
+        return region >> 8
+    bits = region.int
     return (bits >> 8) & (2**64 - 1) if bits >> 72 == _REGION_TAG else None

@@ -47,6 +47,12 @@ class Loaded:
     stack: FeatureStack
     thumbnails: Array
 
+    def __add__(self, more: Loaded) -> Loaded:
+        thumbnails = np.concatenate([self.thumbnails, more.thumbnails])
+        return Loaded(
+            self.keys + more.keys, self.payloads + more.payloads, self.stack + more.stack, thumbnails
+        )
+
 
 class Store:
     def __init__(self, engine: Engine, manifest: Manifest, profile: str | Profile | None = None) -> None:

@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ class StoredImage:
             payload["path"] = raw.decode(errors="replace")
             # JSON cannot hold a name that is not UTF-8.
             payload["raw_path"] = None if payload["path"] == self.path else raw.hex()
-            payload["places"] = [place_of(self.path), *map(place_of, _parents(self.path))]
+            payload["places"] = [place_of(self.path), *_places_of_folder(os.path.dirname(self.path))]  # noqa: PTH120
         return payload
 
 
@@ -67,9 +68,9 @@ def place_of(path: str) -> int:
     return short_hash(os.fsencode(path)) >> 11
 
 
-def _parents(path: str) -> list[str]:
-    parent = os.path.dirname(path)  # noqa: PTH120 - many times quicker
-    return [] if parent == path else [parent, *_parents(parent)]
+@lru_cache(1024)
+def _places_of_folder(folder: str) -> tuple[int, ...]:
+    return tuple(place_of(str(path)) for path in (Path(folder), *Path(folder).parents))
 
 
 def region_payloads(features: Features, shared: Json) -> list[Json]:
