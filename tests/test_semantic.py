@@ -17,6 +17,7 @@ from roi_qdrant.evaluation.measures import is_located
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query, Weights
 from roi_qdrant.profiles import resolve_profile
+from roi_qdrant.search.exhaustive import rank_stack
 from roi_qdrant.search.scoring import score_stack
 
 PROFILE = resolve_profile("semantic")
@@ -79,6 +80,26 @@ def test_reranking_lifts_the_image_that_holds_the_object(index):
     assert Path(index.rerank(data.chelsea(), worst_first, box=CAT_FACE)[0].path).stem == "cat-in-corner"
 
 
+def test_an_expanded_search_keeps_its_scores_whatever_the_limit(tmp_path):
+    photos = data.chelsea(), data.coffee(), data.astronaut(), data.rocket()
+    pictures = [
+        photo[y : y + 180, x : x + 180] for photo in photos for y in (0, 60, 120) for x in range(0, 280, 70)
+    ]
+    query = Query(COARSE.extract_box(decode(data.chelsea()), CAT_FACE), CAT_FACE)
+    stack = FeatureStack.of([COARSE.extract(decode(pixels)) for pixels in pictures])
+    expanded, plain = rank_stack(COARSE, query, stack)[1].scores, score_stack(COARSE, query, stack).scores
+    cats, others = np.s_[:12], np.s_[12:]
+    assert expanded[cats].mean() - expanded[others].mean() > plain[cats].mean() - plain[others].mean()
+
+    with ImageIndex.open(tmp_path, profile=COARSE) as index:
+        index.ingest(pictures, workers=0)
+        few, every = ([hit.score for hit in index.search(query, limit=limit)] for limit in (3, 500))
+    assert few == every[:3]
+    assert every == pytest.approx(np.sort(expanded)[::-1], abs=0.005)
+    with ImageIndex.open(tmp_path, profile="semantic:patches=64,expansion=false") as index:
+        assert index.search(query)[0].score == pytest.approx(plain.max(), abs=0.005)
+
+
 def test_the_main_object_is_the_heaviest_region_and_the_most_salient():
     box = (330, 60, 210, 210)
     pixels = pasted(np.dstack([data.grass()] * 3), data.astronaut(), box)
@@ -94,9 +115,9 @@ def test_pinned_similarities():
     """If these move, stored features have changed: raise the profile's version."""
     pictures = [data.chelsea()[:, ::-1], data.coffee(), data.astronaut()]
     picture = decode(data.chelsea())
-    assert scores(Query(PROFILE.extract(picture)), pictures) == pytest.approx([0, 0, 0], abs=0.015)
+    assert scores(Query(PROFILE.extract(picture)), pictures) == pytest.approx([0.984, 0.563, 0.54], abs=0.015)
     boxed = Query(PROFILE.extract_box(picture, CAT_FACE), CAT_FACE)
-    assert scores(boxed, pictures) == pytest.approx([0, 0, 0], abs=0.015)
+    assert scores(boxed, pictures) == pytest.approx([0.995, 0.529, 0.515], abs=0.015)
 
 
 def test_frames_of_one_scene_are_ordered_by_the_box():

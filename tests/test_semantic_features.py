@@ -6,7 +6,7 @@ import pytest
 
 from roi_qdrant.features.label_alignment import align
 from roi_qdrant.features.patch_colors import patch_canvas, root_histograms
-from roi_qdrant.features.pseudo_feedback import rocchio
+from roi_qdrant.features.pseudo_feedback import refine
 from roi_qdrant.features.token_objects import foreground, hot_spot
 from roi_qdrant.features.token_pooling import box_weights, unit
 from roi_qdrant.features.token_segments import segment
@@ -77,16 +77,38 @@ def test_histograms_count_only_the_weighted_patches():
     assert both**3 == pytest.approx((red + blue) / 2)
 
 
-def test_feedback_moves_a_query_toward_its_clear_matches():
-    rng = np.random.default_rng(0)
-    kind = unit(rng.normal(size=64))
-    query, *examples = unit(kind + 0.08 * rng.normal(size=(16, 64)))
-    moved = rocchio(query, np.vstack([examples, unit(rng.normal(size=(85, 64)))]))
-    assert moved @ kind > query @ kind + 0.05
+def refined(query, matches, gains=1):
+    gains = np.broadcast_to(gains, query.shape)
+    return refine(query, matches[np.argsort(-matches @ (gains * query))], gains)
 
 
-def test_feedback_leaves_a_query_with_no_clear_match_alone():
+def test_feedback_moves_a_query_toward_its_own_cluster_and_not_toward_a_larger_one_nearby():
     rng = np.random.default_rng(0)
-    query, others = unit(rng.normal(size=128)), unit(rng.normal(size=(100, 128)))
-    assert rocchio(query, others[np.argsort(-others @ query)]) is None
-    assert rocchio(query, np.vstack([query, others[:9]])) is None  # too few to tell
+    kind, other = np.eye(128)[:2]
+    rival = unit(0.8 * kind + other)
+    query, *few = unit(kind + 0.07 * rng.normal(size=(9, 128)))
+    many = unit(rival + 0.07 * rng.normal(size=(100, 128)))
+    moved = refined(query, np.vstack([few, many, unit(rng.normal(size=(90, 128)))]))
+    assert np.linalg.norm(moved) == pytest.approx(1, abs=1e-5)
+    assert moved @ (kind - rival) > query @ (kind - rival) + 0.1
+    assert moved @ kind > query @ kind
+
+
+def test_feedback_barely_moves_a_query_with_no_match():
+    rng = np.random.default_rng(0)
+    query, others = unit(rng.normal(size=192)), unit(rng.normal(size=(200, 192)))
+    assert refined(query, others) @ query > 0.95
+    assert refined(query, np.vstack([query, others[:9]])) is None  # too few to learn from
+
+
+def test_feedback_is_blind_to_what_has_no_gain():
+    points = unit(np.random.default_rng(0).normal(size=(60, 8)))
+    padded = np.hstack([points, np.random.default_rng(1).normal(size=(60, 4))])
+    moved = refined(padded[0], padded[1:], np.repeat([1, 0], [8, 4]))
+    assert moved[:8] == pytest.approx(refined(points[0], points[1:]), abs=1e-4)
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_feedback_from_identical_matches_changes_nothing(length):
+    query = length * np.eye(8, dtype=np.float32)[0]
+    assert refined(query, np.tile(query, (50, 1))) == pytest.approx(query, abs=1e-5)

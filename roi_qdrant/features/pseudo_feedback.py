@@ -1,31 +1,48 @@
-"""Rocchio's query update (1971), with a first ranking standing in for a person's judgements."""
+"""A better query vector from a first ranking, which stands in for a person's judgements.
+
+Relevance spreads from the query along the graph of the matches' nearest neighbours (manifold ranking: Zhou
+et al. 2003), so a match counts when it belongs to the query's own cluster, not when it merely came next.
+A ridge regression then turns that relevance back into one vector, which Qdrant can search with.
+"""
 
 import numpy as np
 
-from roi_qdrant.features.token_pooling import unit
 from roi_qdrant.models import Array
 
-DEPTH = 100
+DEPTH = 200
 """How many of the first ranking's images are read."""
 _FEWEST = 40
-_LEAST_COSINE = 0.4
-_MARGIN = 0.15
-_DOUBT = 0.3
-_PULL, _PUSH = 3.0, 2.25
+_NEIGHBOURS, _SEEDS = 5, 3
+_SHARPNESS = 4
+_STEPS, _DECAY = 20, 0.95
+_RIDGE = 25.0
+_LEAK = 0.1  # relevance drains through weak links, so a query for something absent stays as it was
 
 
-def rocchio(query: Array, matches: Array) -> Array | None:
-    """Move a unit vector toward its clear matches and away from the near misses. None if none is clear.
+def refine(query: Array, matches: Array, gains: Array) -> Array | None:
+    """The new vector, from `query` and (N, D) `matches`, best first. None if they are too few to learn from.
 
-    `matches` is (N, D) unit vectors, best first. A match is clear only when it stands well above the last
-    ones, so a query for something rare is not dragged toward whatever came next.
+    Two vectors' cosine is `a @ (gains * b)`. By that measure all have length 1, and so has the result.
     """
     if len(matches) < _FEWEST:
         return None
-    cosines = matches @ query
-    head, tail = np.s_[: len(matches) * 2 // 5], np.s_[len(matches) // 2 :]
-    trust = np.maximum(cosines[head] - max(cosines[-10:].mean() + _MARGIN, _LEAST_COSINE), 0)
-    if not trust.any():
-        return None
-    trust /= trust.sum() + _DOUBT
-    return unit(query + trust @ (_PULL * matches[head] - _PUSH * matches[tail].mean(axis=0)))
+    points = np.vstack([query, matches])
+    cosines = (points * gains) @ points.T
+    coefficients = np.linalg.solve(cosines + _RIDGE * np.eye(len(points)), _spread(cosines))
+    length = np.sqrt(max(coefficients @ cosines @ coefficients, 1e-12))
+    return (coefficients / length).astype(np.float32) @ points
+
+
+def _spread(cosines: Array) -> Array:
+    """Each point's relevance to the first one, given the cosines of all pairs."""
+    links = np.maximum(cosines, 0) ** _SHARPNESS
+    seeds = np.where(np.arange(len(links)) < _SEEDS, links[0], 0)
+    np.fill_diagonal(links, 0)
+    near = links >= np.partition(links, -_NEIGHBOURS, axis=1)[:, -_NEIGHBOURS, None]
+    links *= near | near.T
+    scales = (links.sum(axis=1) + _LEAK) ** -0.5
+    links *= _DECAY * scales * scales[:, None]
+    relevance = seeds
+    for _ in range(_STEPS):
+        relevance = seeds + links @ relevance
+    return relevance * scales

@@ -25,7 +25,7 @@ _GLOBAL_SHARE = 0.4
 _POSITION_DEVIATION = 0.25
 _COPY_COSINES = (0.9, 0.98)
 _COPY_LIFT = 0.75  # below 1, so that frames of one scene are still ordered by the box
-_MATCH_LEVEL = 0.62
+_MATCH_LEVEL = 0.66
 
 
 class SemanticProfile(Profile):
@@ -42,7 +42,7 @@ class SemanticProfile(Profile):
     patches: int = Field(288, ge=64, le=1369)
     """The resolution: how many patches a picture is cut into."""
     expansion: bool = True
-    """Whether a search is repeated with what its clearest matches have in common."""
+    """Whether a search is repeated with what the cluster of its best matches has in common."""
 
     @field_validator("model")
     @classmethod
@@ -101,14 +101,15 @@ class SemanticProfile(Profile):
         if not self.expansion or not _shares(query)[1]:
             return None
         images = np.argsort(-scores, kind="stable")[: pseudo_feedback.DEPTH]
+        images = images[scores[images] >= 0]  # a region filter rules the others out
         features = query.features
         if _is_object(query):
             rows = [stored.starts[image] + similarities[0, stored.rows(image)].argmax() for image in images]
-            vector = _move(features.vectors[0], stored.vectors[rows], REGION_COLORS)
+            vector = _refine(query, features.vectors[0], stored.vectors[rows], REGION_COLORS)
             return (
                 None if vector is None else replace(query, features=replace(features, vectors=vector[None]))
             )
-        vector = _move(features.vector, stored.global_vectors[images], GLOBAL_COLORS)
+        vector = _refine(query, features.vector, stored.global_vectors[images], GLOBAL_COLORS)
         return None if vector is None else replace(query, features=replace(features, vector=vector))
 
     def probes(self, query: Query) -> list[Probe]:
@@ -116,10 +117,11 @@ class SemanticProfile(Profile):
         overall = unit(_weigh(query, features.vector, GLOBAL_COLORS))
         vectors = unit(_weigh(query, features.vectors, REGION_COLORS))
         if _is_object(query):
-            return [Probe("images", overall, 0.1), Probe("regions", vectors[0], 4.0)]
+            # Deep enough to hold the images that expansion reads, though each has several like regions.
+            return [Probe("images", overall, 0.1), Probe("regions", vectors[0], 8.0)]
         heaviest = np.argsort(-features.weights, kind="stable")[:3]
         return [
-            Probe("images", overall, 1.5),
+            Probe("images", overall, 2.5),
             *(Probe("regions", vectors[region], 0.5) for region in heaviest),
         ]
 
@@ -138,22 +140,24 @@ def _shares(query: Query) -> tuple[float, float, float]:
     return query.weights.shares(color, 1 - color, 0)
 
 
-def _weigh(query: Query, vectors: Array, colors: int) -> Array:
-    """Scale both parts, so that a product with a stored vector is the query's blend of their two cosines."""
+def _gains(query: Query, size: int, colors: int) -> Array:
+    """Factors that make a vector's product with a stored one the query's blend of both parts' cosines."""
     color, texture, _ = _shares(query)
     color = color / (color + texture) if color + texture else COLOR_SHARE
     gains = np.array([(1 - color) / (1 - COLOR_SHARE), color / COLOR_SHARE], np.float32)
-    return vectors * np.repeat(gains, [vectors.shape[-1] - colors, colors])
+    return np.repeat(gains, [size - colors, colors])
+
+
+def _weigh(query: Query, vectors: Array, colors: int) -> Array:
+    return vectors * _gains(query, vectors.shape[-1], colors)
+
+
+def _refine(query: Query, vector: Array, matches: Array, colors: int) -> Array | None:
+    return pseudo_feedback.refine(vector, matches, _gains(query, len(vector), colors))
 
 
 def _to_score(cosines: Array) -> Array:
     return np.clip((1 + cosines) / 2, 0, 1)
-
-
-def _move(vector: Array, matches: Array, colors: int) -> Array | None:
-    """The vector with its neural part expanded. Its colour stays the example's."""
-    moved = pseudo_feedback.rocchio(unit(vector[:-colors]), unit(matches[:, :-colors]))
-    return None if moved is None else regions.join(moved, vector[-colors:])
 
 
 def _locate(query: Query, stored: FeatureStack, similarities: Array, image: int) -> Array:

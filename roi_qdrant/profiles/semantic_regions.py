@@ -28,8 +28,8 @@ COLOR_FILE = Path(__file__).parent / "data" / "semantic_colors.npz"
 _OBJECT_LEVEL, _OBJECT_COMPANY = 0.6, 0.4
 _OBJECT_WEIGHT = 0.3
 _CONTEXT_MARGIN = 0.25
-_GLANCE_PATCHES = 49
-_SIDE_VIEW_WEIGHT = 0.3
+_GLANCE_PATCHES, _GLANCE_WEIGHT = 49, 0.3
+_FEW_PATCHES, _IN_PLACE_WEIGHT = (4, 12), 0.5
 
 
 class Layout(NamedTuple):
@@ -92,7 +92,7 @@ def describe_picture(encoder: Encoder, patches: int, picture: Picture, boxes: Se
 
 
 def describe_box(encoder: Encoder, patches: int, picture: Picture, box: Box) -> Features:
-    """One region, from three views of the box: close up, at a glance as if far away, and in its picture."""
+    """One region, from views of the box: close up, at a glance as if far away, and in its picture."""
     (x, y, width, height), size = box, np.array(picture.size)
     margin = np.array([width, height]) * _CONTEXT_MARGIN
     start = np.maximum([x, y] - margin, 0).astype(int)
@@ -101,13 +101,15 @@ def describe_box(encoder: Encoder, patches: int, picture: Picture, box: Box) -> 
     within = _to_corners([(x - start[0], y - start[1], width, height)], end - start)
     corners = _to_corners([box], picture.size)
 
-    close, whole = encode(encoder, around, patches), encode(encoder, picture.pixels, patches)
-    views = [(close, within), (encode(encoder, around, _GLANCE_PATCHES), within), (whole, corners)]
-    poolings = [box_weights(tokens.patches, tokens.attention, where) for tokens, where in views]
-    near, far, in_place = (
-        _pool(pooling, tokens) for pooling, (tokens, _) in zip(poolings, views, strict=True)
-    )
-    colors = _colors(patch_canvas(around, close.attention.shape), poolings[0], "region")
+    close, far = encode(encoder, around, patches), encode(encoder, around, _GLANCE_PATCHES)
+    pooling = box_weights(close.patches, close.attention, within)
+    glance = _pool(box_weights(far.patches, far.attention, within), far)
+    colors = _colors(patch_canvas(around, close.attention.shape), pooling, "region")
+    whole = encode(encoder, picture.pixels, patches)
+    in_place = _pool(box_weights(whole.patches, whole.attention, corners), whole)
+    # A thing of a few patches is stored unlike its close-up, and would be missed even in its own picture.
+    smallness = np.interp(width * height / size.prod() * patches, _FEW_PATCHES, (1, 0))
+    neural = _pool(pooling, close) + _GLANCE_WEIGHT * glance + _IN_PLACE_WEIGHT * smallness * in_place
     return Features(
         size=picture.size,
         vector=_global_vector(whole, patch_canvas(picture.pixels, whole.attention.shape)),
@@ -117,7 +119,7 @@ def describe_box(encoder: Encoder, patches: int, picture: Picture, box: Box) -> 
         centroids=((corners[:, :2] + corners[:, 2:]) / 2).astype(np.float32),
         colors=np.empty((1, 0), np.float32),
         textures=np.empty((1, 0), np.float32),
-        vectors=join(near + _SIDE_VIEW_WEIGHT * (far + in_place), colors),
+        vectors=join(neural, colors),
     )
 
 
