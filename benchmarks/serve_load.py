@@ -151,7 +151,7 @@ def load(
     name: str, service: Service, photos: list[bytes], clients: int, seconds: float, adds: float
 ) -> Counter:
     """Prints what happened, and returns how often each status came."""
-    start, memory = time.monotonic(), []
+    start, cpu, memory = time.monotonic(), service.cpu_seconds(), []
     turns = [photos[first:] + photos[:first] for first in np.arange(clients) * len(photos) // clients]
     with ThreadPoolExecutor(clients + 1) as threads:
         writer = threads.submit(adding, service, photos, start + seconds, adds)
@@ -170,7 +170,7 @@ def load(
                 f"99th percentile {slow:.0f} ms, slowest {slowest:.0f} ms"
             )
     statuses = Counter(answer.status for answer in [*searches, *writer.result()])
-    print(f"  statuses: {dict(statuses)}")
+    print(f"  statuses: {dict(statuses)}; cores used: {(service.cpu_seconds() - cpu) / elapsed:.2f}")
     print(f"  private memory every {seconds / MEMORY_SAMPLES:.3g} s: {', '.join(memory)} MB")
     return statuses
 

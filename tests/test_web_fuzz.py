@@ -1,6 +1,8 @@
 """Requests generated from the OpenAPI document never get a 500, and answers fit the document."""
 
+import json
 import os
+import re
 
 import pytest
 import schemathesis
@@ -29,7 +31,10 @@ def client(shared_photos, tmp_path_factory):
 
 @pytest.mark.parametrize("mode", GenerationMode)
 def test_generated_requests(client, mode):
-    schema = schemathesis.openapi.from_dict(client.get("/openapi.json").json())
+    document = client.get("/openapi.json").text
+    if mode is GenerationMode.NEGATIVE:  # Schemathesis 4.32 can crash while it mutates a form that has files
+        document = re.sub(r'"format":"binary",|"contentMediaType":"application/octet-stream",', "", document)
+    schema = schemathesis.openapi.from_dict(json.loads(document))
     statuses = set()
 
     @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))

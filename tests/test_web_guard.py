@@ -4,11 +4,15 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from qdrant_client import models
 
 from roi_qdrant import ImageIndex, InputError, StoreBusyError, StoreError, StoreUnreachableError
 from roi_qdrant.web import Settings
 from tests.photos import scene
 from tests.serving import encoded, eventually, serving, stalled_upload
+from tests.standin_fixtures import records, server
+
+__all__ = ["server"]
 
 KEY = "a-key-for-tests"
 PHOTO = {"image": encoded(scene(0))}
@@ -146,3 +150,15 @@ def test_the_stores_failures(client, empty, monkeypatch, error, status, cause):
     monkeypatch.setattr(empty, "info", fail)
     answer = client.get("/info", headers={"Connection": "close"})
     assert (answer.status_code, answer.json()) == (status, {"detail": cause})
+
+
+def test_a_filter_that_a_strict_server_refuses_is_the_requests_fault(server, shared_photos):
+    server.strict = models.StrictModeConfig(enabled=True, unindexed_filtering_retrieve=False)
+    with server.open() as index, serving(index) as client:
+        index.ingest(records(shared_photos, 2), workers=0)
+        assert len(client.post("/search", data={"id": 0, "where": "shop=1"}).json()["hits"]) == 1
+        refusals = [
+            client.post("/search", data={"id": 0, "where": "shpo=1"}),
+            client.get("/images", params={"where": "shpo=1"}),
+        ]
+    assert [(one.status_code, "shpo" in one.text) for one in refusals] == [(422, True)] * 2

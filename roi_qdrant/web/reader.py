@@ -1,11 +1,12 @@
 """Forms turned into calls of `ImageIndex`. Everything here blocks, and runs on a worker thread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from fastapi import UploadFile
 
-from roi_qdrant.errors import InputError, UnknownImageError
+from roi_qdrant.errors import InputError, StoreError, UnknownImageError
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.models import Array, Box, Weights
 from roi_qdrant.search.examples import Crop, Example, Stored
@@ -25,17 +26,18 @@ class Reader:
         return answers.Info(**vars(self._index.info()), writable=self._settings.uploads is not None)
 
     def search(self, form: forms.SearchForm) -> answers.Hits:
-        hits = self._index.search(
-            **self._comparison(form),
-            filter=form.filter,
-            where=form.where,
-            text=form.text,
-            text_share=form.text_share,
-            regions=RegionFilter(form.min_area, form.within) if form.min_area or form.within else None,
-            min_score=form.min_score,
-            fold_copies=form.fold_copies,
-            candidates=form.candidates,
-        )
+        with self._filtering(form):
+            hits = self._index.search(
+                **self._comparison(form),
+                filter=form.filter,
+                where=form.where,
+                text=form.text,
+                text_share=form.text_share,
+                regions=RegionFilter(form.min_area, form.within) if form.min_area or form.within else None,
+                min_score=form.min_score,
+                fold_copies=form.fold_copies,
+                candidates=form.candidates,
+            )
         return _hits(hits, form.explain)
 
     def rerank(self, form: forms.RerankForm) -> answers.Hits:
@@ -61,7 +63,8 @@ class Reader:
         return answers.Features(size=features.size, vector=listed(features.vector), regions=regions)
 
     def images(self, form: forms.Listing) -> answers.Images:
-        found = [*self._index.images(form.limit + 1, form.after, form.filter, where=form.where)]
+        with self._filtering(form):
+            found = [*self._index.images(form.limit + 1, form.after, form.filter, where=form.where)]
         last = found[-2].id if len(found) > form.limit else None
         return answers.Images.model_validate({"images": found[: form.limit], "next": last})
 
@@ -76,6 +79,20 @@ class Reader:
 
     def read(self, uploads: Sequence[UploadFile]) -> list[bytes]:
         return read_uploads(uploads, self._settings.max_pixels)
+
+    @contextmanager
+    def _filtering(self, form: forms.Filtered) -> Iterator[None]:
+        """A server in strict mode refuses some filters. That is the request's fault, not the store's."""
+        try:
+            yield
+        except StoreError as error:
+            if type(error) is StoreError and (form.filter or form.where):
+                [*self._index.images(1)]  # a store that is broken fails here too
+                try:
+                    [*self._index.images(1, None, form.filter, where=form.where)]
+                except StoreError:
+                    raise InputError(f"the filter cannot be used: {error}") from None
+            raise
 
     def _comparison(self, form: forms.Compared) -> dict[str, Any]:
         contents = self.read([*form.image, *form.negative_image])

@@ -45,7 +45,7 @@ async function search(state, limit = HITS_A_PAGE) {
   const deeper = () => schedule(state, () => search(state, limit + HITS_A_PAGE));
   showCards(
     hits.map((hit) => hitCard(hit, state, why)),
-    `Best ${hits.length} of ${counted(info.images, "image")}`,
+    `Best ${counted(hits.length, "match", "matches")}`,
     hits.length === limit && limit < MOST_HITS ? deeper : null,
   );
 }
