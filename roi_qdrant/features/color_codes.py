@@ -3,36 +3,52 @@
 import cv2
 import numpy as np
 
-from roi_qdrant.features.cells import Codes
+from roi_qdrant.features.cells import Codes, joint_codes, steps
 from roi_qdrant.models import Array
 
 _LEVELS = np.arange(256)
-# Hue is a circle: the half-bin turn keeps the reds on either side of zero in one bin.
-_HSV_BITS = np.stack([(_LEVELS + 8) % 256 // 16 * 16, _LEVELS // 64 * 4, _LEVELS // 64], axis=-1).astype(
-    np.uint8
-)
+
+
+def _hues(count: int) -> Array:
+    """Hue is a circle: a turn of half a bin keeps the reds on either side of zero together."""
+    return ((_LEVELS + 128 // count) % 256 * count // 256).astype(np.uint8)
+
+
+_QUARTERS = steps(64, 128, 192)
+_HUES_16, _HUES_8 = _hues(16), _hues(8)
+_LEAST_COLOR = 50  # of saturation and of value: below it, hue is noise
+_INTENSITY_CONTRASTS = steps(-31, -11, -3, 4, 12, 32, zero=128)
+_COLOR_CONTRASTS = steps(-6, -1, 2, 7, zero=128)
+_SURROUND = (11, 11)
+_TONES = steps(6, 12, 20, 32, 48, 64, 84, 104, 128, 152, 176, 200, 224, 240, 250)
+_RANGES = steps(2, 5, 10, 20, 36, 60, 100)
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 def hsv_codes(hsv: Array) -> Codes:
     """16 hues by 4 saturations by 4 values. `hsv` comes from `readable.to_hsv`."""
-    hue, saturation, value = cv2.split(cv2.LUT(hsv, _HSV_BITS[None]))
-    return Codes(hue | saturation | value, 256)
+    hue, saturation, value = cv2.split(hsv)
+    return joint_codes((hue, _HUES_16), (saturation, _QUARTERS), (value, _QUARTERS))
 
 
-def _steps(edges: tuple[int, ...], stride: int) -> Array:
-    return np.searchsorted(edges, _LEVELS - 128, side="right") * stride
+def coarse_colors(hsv: Array) -> Codes:
+    """4 greys and 8 hues."""
+    hue, saturation, value = cv2.split(hsv)
+    codes = cv2.LUT(value, _QUARTERS)
+    cv2.copyTo(cv2.LUT(hue, _HUES_8 + 4), (cv2.min(saturation, value) > _LEAST_COLOR).view(np.uint8), codes)
+    return Codes(codes, 12)
 
 
-_CONTRAST_BINS = np.stack(
-    [_steps((-31, -11, -3, 4, 12, 32), 25), _steps((-6, -1, 2, 7), 5), _steps((-6, -1, 2, 7), 1)], axis=-1
-).astype(np.uint8)
-
-
-def contrast_codes(opponent: Array, surround: int) -> Codes:
+def contrast_codes(opponent: Array) -> Codes:
     """How a pixel differs from the square around it: 7 steps of intensity by 5 by 5 of opponent colour.
 
     These are the attention model's centre-surround differences, with their signs kept. `opponent` is YCrCb.
     """
-    differences = cv2.addWeighted(opponent, 1, cv2.blur(opponent, (surround, surround)), -1, 128)
-    intensity, red, blue = cv2.split(cv2.LUT(differences, _CONTRAST_BINS[None]))
-    return Codes(intensity + red + blue, 175)
+    intensity, red, blue = cv2.split(cv2.addWeighted(opponent, 1, cv2.blur(opponent, _SURROUND), -1, 128))
+    return joint_codes((intensity, _INTENSITY_CONTRASTS), (red, _COLOR_CONTRASTS), (blue, _COLOR_CONTRASTS))
+
+
+def tone_codes(intensity: Array) -> Codes:
+    """16 tones by 8 steps of the range among a pixel's neighbours: a plain black is not a busy shadow."""
+    spread = cv2.morphologyEx(intensity, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+    return joint_codes((intensity, _TONES), (spread, _RANGES))

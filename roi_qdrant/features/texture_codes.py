@@ -1,39 +1,63 @@
-"""Texture bins for histograms. Each ignores differences as small as compression noise."""
+"""Texture bins for histograms."""
+
+from itertools import pairwise
 
 import cv2
 import numpy as np
 
-from roi_qdrant.features.cells import Codes
+from roi_qdrant.features.cells import Codes, joint_codes, paired, steps
 from roi_qdrant.models import Array
 
 _RING = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
-_ORIENTATIONS = 8
-_LEAST_GRADIENT = 24  # in Sobel's units: a step of 6 grey levels
-_PAIR_DISTANCE = 2
+_LEAST_GRADIENT = 48  # in Sobel's units: a step of 12 grey levels
+_PAIR_DISTANCE = 3
+_BLURS = (3, 9)
+_BAND_STEPS = steps(-10, -3, 0, 4, 11, zero=128)
 
 
 def binary_patterns(plane: Array, margin: int, radius: int = 1) -> Codes:
-    """Which of 8 neighbours are darker by more than `margin`: half a ternary pattern (Tan and Triggs 2010)."""
-    level, codes = cv2.subtract(plane, (margin, 0, 0, 0)), np.zeros_like(plane)
-    for neighbours in _shifted(plane, radius, _RING):
+    """Which of 8 neighbours are darker by over `margin`: half a ternary pattern (Tan and Triggs 2010)."""
+    centres, *ring = _shifted(plane, radius, ((0, 0), *_RING))
+    level = np.maximum(centres, margin) - np.uint8(margin)
+    codes = np.zeros_like(level)
+    for neighbours in ring:
         codes += codes
         codes += (neighbours < level).view(np.uint8)
-    return Codes(codes, 256)
+    return Codes(codes[:, : plane.shape[1]], 256)
 
 
-def edge_pairs(grey: Array) -> list[Codes]:
-    """The edge orientation at a pixel with that at a neighbour, across and down: lines, curves and corners."""
-    strength, angle = cv2.cartToPolar(*(slope.astype(np.float32) for slope in cv2.spatialGradient(grey)))
-    edges = cv2.convertScaleAbs(angle, alpha=_ORIENTATIONS / np.pi) & (_ORIENTATIONS - 1)
-    edges += 1
-    edges *= strength > _LEAST_GRADIENT
-    first = edges * (_ORIENTATIONS + 1)
-    seconds = _shifted(edges, _PAIR_DISTANCE, ((0, 1), (1, 0)))
-    return [Codes(first + second, (_ORIENTATIONS + 1) ** 2) for second in seconds]
+def edge_codes(grey: Array, directions: int, *, signed: bool) -> Codes:
+    """0 where there is no edge, else the gradient's direction, from 1 for "across" and turning downward.
+
+    Unless `signed`, dark on light and light on dark are the same edge.
+    """
+    across, down = cv2.spatialGradient(grey)
+    strength, angle = cv2.cartToPolar(across.astype(np.float32), down.astype(np.float32))
+    turns = cv2.convertScaleAbs(angle, alpha=directions / np.pi / (2 if signed else 1))
+    codes = cv2.LUT(turns, (np.arange(256) % directions + 1).astype(np.uint8))
+    codes *= strength > _LEAST_GRADIENT
+    return Codes(codes, directions + 1)
+
+
+def edge_pairs(edges: Codes) -> list[Codes]:
+    """The edge at a pixel with that a little across, and a little down: lines, stripes and corners."""
+    neighbours = _shifted(edges.plane, _PAIR_DISTANCE, ((0, 1), (1, 0)))
+    return [paired(edges, Codes(plane[:, : edges.plane.shape[1]], edges.bins)) for plane in neighbours]
+
+
+def band_codes(grey: Array, smooth: Array) -> Codes:
+    """A pixel's fine, middle and coarse detail together, in 6 steps each. `smooth` is `pyrDown(grey)`."""
+    levels = [grey[::2, ::2], smooth, *(cv2.blur(smooth, (side, side)) for side in _BLURS)]
+    bands = (cv2.addWeighted(finer, 1, coarser, -1, 128) for finer, coarser in pairwise(levels))
+    return joint_codes(*((band, _BAND_STEPS) for band in bands))
 
 
 def _shifted(plane: Array, distance: int, directions: tuple[tuple[int, int], ...]) -> list[Array]:
-    rows, columns = plane.shape
-    padded = cv2.copyMakeBorder(plane, distance, distance, distance, distance, cv2.BORDER_REPLICATE)
-    corners = ((distance * (1 + down), distance * (1 + across)) for down, across in directions)
-    return [padded[top : top + rows, left : left + columns] for top, left in corners]
+    """Each pixel's neighbour in each (down, across) direction, then `2 * distance` columns of no meaning.
+
+    Those keep the arrays contiguous, which halves the time of NumPy's loops.
+    """
+    padded = cv2.copyMakeBorder(plane, distance, distance + 1, distance, distance, cv2.BORDER_REPLICATE)
+    rows, columns = len(plane), padded.shape[1]
+    starts = (distance * ((1 + down) * columns + 1 + across) for down, across in directions)
+    return [padded.ravel()[start : start + rows * columns].reshape(rows, columns) for start in starts]

@@ -3,8 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from roi_qdrant.models import Array
+
+WHOLE = np.array([[0.0, 0, 1, 1]])
+"""The corners of the whole picture, as one row."""
 
 
 class Tiling(NamedTuple):
@@ -13,27 +17,25 @@ class Tiling(NamedTuple):
     enlargement: float  # how many ordinary pictures' worth of pixels the shape deserves
 
 
-def _tiles(*counts: tuple[int, int]) -> Array:
-    """For each (across, down), that many tiles, each overlapping half of the next."""
-    return np.array(
-        [
-            (x / (across + 1), y / (down + 1), (x + 2) / (across + 1), (y + 2) / (down + 1))
-            for across, down in counts
-            for y in range(down)
-            for x in range(across)
-        ]
-    )
+def _tiling(across: int, down: int, enlargement: float) -> Tiling:
+    """Each tile overlaps half of the next, and is four cells wide and high."""
+    corners = np.array([(x, y, x + 2, y + 2) for y in range(down) for x in range(across)])
+    return Tiling(corners / ((across + 1, down + 1) * 2), (2 * across + 2, 2 * down + 2), enlargement)
 
 
-_ORDINARY = Tiling(_tiles((2, 2), (3, 3)), (12, 12), 1)
-_WIDE = Tiling(_tiles((3, 1), (5, 2)), (24, 6), 1.5)
-_PANORAMA = Tiling(_tiles((13, 1)), (42, 4), 3)
+_ORDINARY, _WIDE, _PANORAMA = _tiling(3, 3, 1), _tiling(6, 2, 1.5), _tiling(14, 1, 3)
 
 
 def tiling(size: tuple[int, int]) -> Tiling:
-    """Thirteen tiles for a picture of this (width, height), laid so that none is very long."""
+    """From 9 to 14 tiles for a picture of this (width, height), laid so that none is very long."""
     aspect = max(size) / min(size)
     if aspect < 2.2:
         return _ORDINARY
     corners, grid, enlargement = found = _WIDE if aspect < 5 else _PANORAMA
     return found if size[0] > size[1] else Tiling(corners[:, [1, 0, 3, 2]], grid[::-1], enlargement)
+
+
+def to_boxes(corners: Array, size: ArrayLike) -> Array:
+    """(R, 4) x, y, width, height: the whole pixels, at least one, under corners in a picture of `size`."""
+    starts = np.floor(corners[:, :2] * size + 1e-6)
+    return np.hstack([starts, np.ceil(corners[:, 2:] * size - 1e-6) - starts]).astype(int)

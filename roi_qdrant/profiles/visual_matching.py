@@ -1,0 +1,109 @@
+"""How the `visual` profile scores a query, improves it from its first matches, and says where it matched."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from roi_qdrant.features.box_voting import voted_box
+from roi_qdrant.features.diffusion import DEPTH, common_theme
+from roi_qdrant.features.sketches import Part
+from roi_qdrant.features.tiles import to_boxes
+from roi_qdrant.models import Array, FeatureStack, Query
+from roi_qdrant.profiles.base import Probe
+from roi_qdrant.profiles.visual_descriptor import Level, balance, scale_aspects
+
+_GLOBAL_SHARE = 0.7
+_HINT_SHARE = 0.8
+_QUERY_IN_THEME = {"global": 0.0, "region": 0.3}
+_SKETCHED = 3  # how many of the best images are searched for the query's sketch
+_LEAST_FIT = 0.8
+
+
+@dataclass(frozen=True, eq=False)
+class Expanded(Query):
+    """A query with hints, which can only raise a score: region vectors if it has a box, else global ones.
+
+    The first is what its best matches have in common, and the second keeps the very best in front.
+    """
+
+    hints: Array = field(kw_only=True)
+
+
+def region_similarities(query: Query, stored: FeatureStack) -> Array:
+    similarities = _scores(query, "region", query.features.vectors, stored.vectors)
+    if position := _shares(query)[2]:
+        distances = np.square(query.features.centroids[:, None] - stored.centroids).sum(axis=2)
+        similarities += position * (np.exp(-2 * distances) - similarities)
+    return similarities if query.box is None else _with_hints(query, "region", similarities, stored.vectors)
+
+
+def image_scores(query: Query, stored: FeatureStack, best_match: Array) -> Array:
+    if query.box is not None:
+        return best_match
+    overall = _scores(query, "global", query.features.vector, stored.global_vectors)
+    # The global vector knows nothing of position, so it gives way as position counts for more.
+    scores = best_match + _GLOBAL_SHARE * (1 - _shares(query)[2]) * (overall - best_match)
+    return _with_hints(query, "global", scores, stored.global_vectors)
+
+
+def expand(query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
+    best = np.argsort(-scores, kind="stable")[:DEPTH]
+    if len(best) < DEPTH or _shares(query)[2]:
+        return None
+    level: Level = "global" if query.box is None else "region"
+    if query.box is None:
+        own, matches = query.features.vector, stored.global_vectors[best]
+    else:
+        rows = [stored.starts[image] + similarities[0, stored.rows(image)].argmax() for image in best]
+        own, matches = query.features.vectors[0], stored.vectors[rows]
+    theme = common_theme(_weighed(query, level, own), _weighed(query, level, matches))
+    theme = balance(level, theme + _QUERY_IN_THEME[level] * own)
+    lead = (matches @ _weighed(query, level, theme)).max()
+    return Expanded(query.features, query.box, query.weights, hints=np.stack([theme, lead * matches[0]]))
+
+
+def probes(query: Query) -> list[Probe]:
+    features = query.features
+    if query.box is not None:
+        sought = features.vectors[0]
+        if isinstance(query, Expanded):
+            sought = sought + _HINT_SHARE * (query.hints[0] - sought)
+        return [Probe("regions", _weighed(query, "region", sought), 3)]
+    return [Probe("images", _weighed(query, "global", features.vector), 1.5)]
+
+
+def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
+    """(len(images), 4) for a box query. `images` come best first."""
+    width, height = query.features.boxes[0, 2:].tolist()
+    part, boxes = Part(query.features.sketch, (width, height)), np.empty((len(images), 4), int)
+    for place, image in enumerate(images):
+        rows, size, fit = stored.rows(image), stored.sizes[image], 0.0
+        if place < _SKETCHED:
+            fit, corners = part.find_in(stored.sketches[image], tuple(size.tolist()))
+        if fit < _LEAST_FIT:
+            corners = voted_box(stored.boxes[rows], similarities[0, rows], width / height, size)
+        boxes[place] = to_boxes(corners[None], size)
+    return boxes
+
+
+def _with_hints(query: Query, level: Level, scores: Array, vectors: Array) -> Array:
+    if not isinstance(query, Expanded):
+        return scores
+    return scores + _HINT_SHARE * np.maximum(
+        _scores(query, level, query.hints, vectors).max(axis=0) - scores, 0
+    )
+
+
+def _scores(query: Query, level: Level, sought: Array, vectors: Array) -> Array:
+    return np.clip((1 + _weighed(query, level, sought) @ vectors.T) / 2, 0, 1)
+
+
+def _weighed(query: Query, level: Level, vectors: Array) -> Array:
+    """Scale both parts, so that a product with a stored vector is the query's blend of their two cosines."""
+    color, texture, _ = _shares(query)
+    color = color / (color + texture) if color + texture else 0.5
+    return scale_aspects(level, vectors, np.array([2 * color, 2 - 2 * color], np.float32))
+
+
+def _shares(query: Query) -> tuple[float, float, float]:
+    return query.weights.shares(1, 1, 0)
