@@ -18,6 +18,7 @@ from tests.serving import encoded, fill, serving
 
 EXAMPLES = int(os.environ.get("ROI_QDRANT_FUZZ_EXAMPLES", 10))
 CHECKS = [not_a_server_error, content_type_conformance, response_schema_conformance]
+CANDIDATES = st.lists(st.fixed_dictionaries({"id": st.integers(0, 20), "score": st.none() | st.floats()}))
 PHOTO = encoded(scene(0))
 
 
@@ -35,20 +36,27 @@ def test_generated_requests(client, mode):
     if mode is GenerationMode.NEGATIVE:  # Schemathesis 4.32 can crash while it mutates a form that has files
         document = re.sub(r'"format":"binary",|"contentMediaType":"application/octet-stream",', "", document)
     schema = schemathesis.openapi.from_dict(json.loads(document))
-    statuses = set()
+    reached = set()
 
     @settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
     @given(st.data())
     def fuzz(operation, data):
         case = data.draw(operation.as_strategy(mode))
+        case.call_and_validate(base_url=str(client.base_url), checks=CHECKS)
         if isinstance(case.body, dict):
-            # Random bytes are never an image, so on their own few requests would reach the index.
-            kept = data.draw(st.sets(st.sampled_from(sorted(case.body) or [""]), max_size=3))
-            if data.draw(st.integers(0, 3)) < 3:
-                case.body = {name: case.body[name] for name in kept & case.body.keys()} | {"image": PHOTO}
-        statuses.add(case.call_and_validate(base_url=str(client.base_url), checks=CHECKS).status_code)
+            # Random bytes are never an image, so a few of the fields go again, beside a real one.
+            plain = [name for name, value in case.body.items() if isinstance(value, str | int | float)]
+            kept = data.draw(st.permutations(plain))[:2]
+            fields = {name: str(case.body[name]).encode(errors="replace").decode() for name in kept}
+            if operation.path == "/rerank":
+                fields["candidates"] = json.dumps(data.draw(CANDIDATES))
+            answer = client.post(operation.path, data=fields, files={"image": PHOTO})
+            answer.request.read()  # Schemathesis looks at what was sent
+            case.validate_response(answer, checks=CHECKS)
+            reached.update([operation.path] if answer.is_success else [])
 
     for operation in schema.get_all_operations():
         if mode is GenerationMode.POSITIVE or operation.ok().path not in ("/info", "/healthz"):
             fuzz(operation.ok())
-    assert {200, 422} <= statuses
+    if mode is GenerationMode.POSITIVE:
+        assert reached == {"/search", "/rerank", "/features", "/preview", "/images"}

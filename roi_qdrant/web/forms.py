@@ -74,7 +74,7 @@ class Pictured(Strict):
 class Compared(Pictured):
     negative_image: list[UploadFile] = _examples("An example to keep away from, as a file.")
     negative_id: list[str] = _examples("A stored image to keep away from.")
-    negative_box: list[BoxText] = _examples("As `box`, for the examples to keep away from.")
+    negative_box: list[BoxText] = _examples("A box for each example to keep away from.")
     color: Weight | None = Field(None, description="How much colour counts, against texture and position.")
     texture: Weight | None = Field(None, description="How much texture counts.")
     position: Weight | None = Field(None, description="How much a region's place in its image counts.")
