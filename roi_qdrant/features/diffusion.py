@@ -6,16 +6,18 @@ from roi_qdrant.models import Array
 
 DEPTH = 100
 """How many of the first ranking's images are read."""
+FEWEST = 50
+"""Among fewer, the matches cannot be told from the rest."""
 _SEEDS = np.array([1, 0.5, 0.4, 0.3, 0.2], np.float32)
 _NEIGHBOURS = 12
 _SPREAD, _STEPS = 0.85, 8
 _KEPT = 20
 _PUSH = 0.7
-_SAME = 0.95
+_SAME = 0.95  # a first match this close is the query itself, which should not count twice
 
 
 def common_theme(query: Array, matches: Array) -> Array:
-    """From (DEPTH, D) unit vectors, best first: the group around the first few, less what all of them share.
+    """From (N, D) unit vectors, best first: the group around the first few, less what all of them share.
 
     A lookalike that resembles the query and nothing else near it gets little say, and a match that ranks
     low but sits among the first ones gets more.

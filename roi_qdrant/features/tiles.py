@@ -17,21 +17,31 @@ class Tiling(NamedTuple):
     enlargement: float  # how many ordinary pictures' worth of pixels the shape deserves
 
 
-def _tiling(across: int, down: int, enlargement: float) -> Tiling:
+_MOST = 14
+
+
+def _overlapping(across: int, down: int, enlargement: float) -> Tiling:
     """Each tile overlaps half of the next, and is four cells wide and high."""
     corners = np.array([(x, y, x + 2, y + 2) for y in range(down) for x in range(across)])
     return Tiling(corners / ((across + 1, down + 1) * 2), (2 * across + 2, 2 * down + 2), enlargement)
 
 
-_ORDINARY, _WIDE, _PANORAMA = _tiling(3, 3, 1), _tiling(6, 2, 1.5), _tiling(14, 1, 3)
+def _row(aspect: float) -> Tiling:
+    """Square tiles of the full height, or longer ones where squares would leave gaps."""
+    width = max(1 / aspect, 1 / _MOST)
+    corners = [(left, 0, left + width, 1) for left in np.linspace(0, 1 - width, _MOST)]
+    return Tiling(np.array(corners), (4 * _MOST, 4), 3)
+
+
+_ORDINARY, _WIDE = _overlapping(3, 3, 1), _overlapping(_MOST // 2, 2, 1.5)
 
 
 def tiling(size: tuple[int, int]) -> Tiling:
-    """From 9 to 14 tiles for a picture of this (width, height), laid so that none is very long."""
+    """Nine tiles for an ordinary picture of this (width, height), and fourteen for a long one."""
     aspect = max(size) / min(size)
     if aspect < 2.2:
         return _ORDINARY
-    corners, grid, enlargement = found = _WIDE if aspect < 5 else _PANORAMA
+    corners, grid, enlargement = found = _WIDE if aspect < 5 else _row(aspect)
     return found if size[0] > size[1] else Tiling(corners[:, [1, 0, 3, 2]], grid[::-1], enlargement)
 
 

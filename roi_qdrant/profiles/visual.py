@@ -14,7 +14,7 @@ from roi_qdrant.features.tiles import WHOLE, tiling, to_boxes
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
 from roi_qdrant.profiles import visual_matching as matching
 from roi_qdrant.profiles.base import Probe, Profile, Space
-from roi_qdrant.profiles.visual_descriptor import Projections, balance, describe, shipped_projections, size_of
+from roi_qdrant.profiles.visual_descriptor import balance, describe, shipped_projections, size_of
 from roi_qdrant.profiles.visual_histograms import LAYOUT_GRID, Canvas, edge_shares, histograms, to_canvas
 
 BOX_SCALES = (0.4, 0.16)
@@ -45,10 +45,6 @@ class VisualProfile(Profile):
     @property
     def region_space(self) -> Space:
         return Space(size_of("region"))
-
-    @property
-    def projections(self) -> Projections:
-        return shipped_projections()
 
     def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
         tiles, grid, enlargement = tiling(picture.size)
@@ -109,14 +105,14 @@ class VisualProfile(Profile):
         weights = _area_shares(corners[:, 2:] - corners[:, :2])
         return Features(
             size=size,
-            vector=describe("global", found, self.projections, weights),
+            vector=describe("global", found, shipped_projections(), weights),
             kinds=kinds,
             boxes=to_boxes(corners, size),
             weights=weights,
             centroids=((corners[:, :2] + corners[:, 2:]) / 2).astype(np.float32),
             colors=color_moments(canvas.hsv, to_boxes(corners, canvas.hsv.shape[1::-1])),
             textures=edge_shares(found),
-            vectors=describe("region", found, self.projections),
+            vectors=describe("region", found, shipped_projections()),
             sketch=to_sketch(canvas.opponent, size),
         )
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from roi_qdrant.features.box_voting import voted_box
-from roi_qdrant.features.diffusion import DEPTH, common_theme
+from roi_qdrant.features.diffusion import DEPTH, FEWEST, common_theme
 from roi_qdrant.features.sketches import Part
 from roi_qdrant.features.tiles import to_boxes
-from roi_qdrant.models import Array, FeatureStack, Query
+from roi_qdrant.models import KINDS, Array, FeatureStack, Query
 from roi_qdrant.profiles.base import Probe
 from roi_qdrant.profiles.visual_descriptor import Level, balance, scale_aspects
 
@@ -48,7 +48,8 @@ def image_scores(query: Query, stored: FeatureStack, best_match: Array) -> Array
 
 def expand(query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
     best = np.argsort(-scores, kind="stable")[:DEPTH]
-    if len(best) < DEPTH or _shares(query)[2]:
+    best = best[scores[best] > 0]
+    if len(best) < FEWEST or _shares(query)[2]:  # a theme has no position
         return None
     level: Level = "global" if query.box is None else "region"
     if query.box is None:
@@ -78,6 +79,10 @@ def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, image
     part, boxes = Part(query.features.sketch, (width, height)), np.empty((len(images), 4), int)
     for place, image in enumerate(images):
         rows, size, fit = stored.rows(image), stored.sizes[image], 0.0
+        best = rows.start + similarities[0, rows].argmax()
+        if KINDS[stored.kinds[best]] == "box":  # the user's own is better than a guess
+            boxes[place] = stored.boxes[best]
+            continue
         if place < _SKETCHED:
             fit, corners = part.find_in(stored.sketches[image], tuple(size.tolist()))
         if fit < _LEAST_FIT:
