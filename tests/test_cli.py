@@ -88,7 +88,8 @@ def test_finer_queries(cli, stored):
     below_ten = json.dumps({"must": [{"key": "n", "range": {"lt": 10}}]})
     assert sorted(ids("--id", 1, "--where", "n>=7", "--filter", below_ten)) == [7, 8, 9]
     assert sorted(ids("--text", "odd")) == [1, 3, 5, 7, 9, 11]
-    assert sorted(ids("photos/002.jpg", "--id", 5, "--together", "--unlike-id", 7, "--limit", 2)) == [2, 5]
+    order = ids("photos/002.jpg", "--id", 5, "--together", "--unlike-id", 7, "--limit", 12)
+    assert sorted(order[:2]) == [2, 5] and 7 in order[6:]
     assert ids("photos/002.jpg", "--min-score", 0.99, "--weights", "colour=1,texture=2") == [2]
 
 

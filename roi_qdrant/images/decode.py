@@ -39,7 +39,7 @@ _REVERSED_AXES = {2: (0,), 3: (0, 1), 4: (1,), 6: (1,), 7: (0, 1), 8: (0,)}  # s
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
     """The bytes of an image file that is within the limits."""
-    with _image_errors(os.fspath(path)), open_file(path) as file:
+    with image_errors(os.fspath(path)), open_file(path) as file:
         if os.fstat(file.fileno()).st_size > _READ_UNSEEN_BYTES:
             read_header(file, MAX_PIXELS)
             file.seek(0)
@@ -54,7 +54,7 @@ def decode(
     The pixels are read-only. Raises ImageError for a bad image and InputError for a bad box.
     """
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
-    with _image_errors(path):
+    with image_errors(path):
         if isinstance(source, np.ndarray):
             check_size(_array_size(source), max_pixels)
             return _picture(image_from_array(source), side, box)
@@ -119,7 +119,7 @@ def _array_size(array: Array) -> tuple[int, int]:
 
 
 @contextmanager
-def _image_errors(path: str | None) -> Iterator[None]:
+def image_errors(path: str | None) -> Iterator[None]:
     """Turn whatever a decoder raises into an ImageError that names the file."""
     try:
         with no_warnings():

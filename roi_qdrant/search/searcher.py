@@ -15,6 +15,7 @@ from roi_qdrant.store.metadata import query_vector
 from roi_qdrant.store.records import path_in
 
 BASE_DEPTH = 100
+_EXACT_DEPTH = 400  # more of the best images than a profile expands a query from
 
 
 def search(store: Store, intent: Intent, options: SearchOptions) -> list[Hit]:
@@ -26,7 +27,7 @@ def search(store: Store, intent: Intent, options: SearchOptions) -> list[Hit]:
     profile, candidates = store.profile, Candidates(store, options)
     if expands(profile, intent):
         # At a fixed depth, so that the scores do not depend on the limit.
-        candidates.add_similar(intent, options.candidates or BASE_DEPTH)
+        candidates.add_similar(intent, options.candidates or (_EXACT_DEPTH if options.exact else BASE_DEPTH))
         if first := candidates.load():
             intent = Ranked(profile, intent, first, options.regions).expanded()
 

@@ -7,7 +7,7 @@ from fastapi import UploadFile
 from PIL import Image
 
 from roi_qdrant.errors import ImageTooLargeError
-from roi_qdrant.images.decode import ImageSource, _image_errors, decode
+from roi_qdrant.images.decode import ImageSource, decode, image_errors
 from roi_qdrant.images.opening import open_bytes, read_header
 
 
@@ -15,7 +15,7 @@ def read_uploads(uploads: Sequence[UploadFile], max_pixels: int) -> list[bytes]:
     """Each file's content. Only headers are decoded, so a small file cannot unpack into a huge one."""
     contents, pixels = [upload.file.read() for upload in uploads], 0
     for content in contents:
-        with _image_errors(None):
+        with image_errors(None):
             header = read_header(open_bytes(content), max_pixels)
         pixels += header.width * header.height
     if pixels > max_pixels:
