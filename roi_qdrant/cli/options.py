@@ -11,6 +11,8 @@ import typer
 if TYPE_CHECKING:
     from roi_qdrant.models import Weights
 
+_ALL = (0, 0, 10**6, 10**6)  # a box is clipped to its image
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ProfileName = Annotated[
     str | None,
@@ -27,7 +29,8 @@ RayAddress = Annotated[
 ]
 Prune = Annotated[bool, typer.Option("--prune", help="Delete the records of images that are gone.")]
 BoxText = Annotated[
-    str | None, typer.Option(metavar="X,Y,W,H", help="Look for this part of the image, in pixels.")
+    str | None,
+    typer.Option(metavar="X,Y,W,H", help="Look for this part of the image, in pixels. `all`: it is a crop."),
 ]
 Where = Annotated[
     list[str] | None,
@@ -38,6 +41,10 @@ Explain = Annotated[bool, typer.Option("--explain", help="Also print the region 
 WeightsText = Annotated[
     str | None, typer.Option(metavar="color=N,...", help="How much color, texture and position count.")
 ]
+
+
+def parse_box(text: str | None) -> Any:
+    return _ALL if text == "all" else four_numbers(text, "--box")
 
 
 def four_numbers(text: str | None, option: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from roi_qdrant.cli.options import AsJson, BoxText, Explain, WeightsText, four_numbers, parse_weights
+from roi_qdrant.cli.options import AsJson, BoxText, Explain, WeightsText, parse_box, parse_weights
 from roi_qdrant.cli.output import show_json
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import InputError
@@ -39,7 +39,7 @@ def rerank(
     """Re-order another system's results by their regions. Reads and writes JSON Lines."""
     if (image is None) == (image_id is None):
         raise typer.BadParameter("give either an image or --id")
-    area, chosen = four_numbers(box, "--box"), parse_weights(weights)
+    area, chosen = parse_box(box), parse_weights(weights)
     results = _read(candidates.read(_MAX_BYTES + 1))
     from roi_qdrant import Stored
 

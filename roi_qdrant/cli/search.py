@@ -14,6 +14,7 @@ from roi_qdrant.cli.options import (
     Where,
     check_picture_path,
     four_numbers,
+    parse_box,
     parse_weights,
 )
 from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, tell
@@ -64,7 +65,7 @@ def search(
         raise typer.BadParameter("give an image, --id or --text")
     if sheet:
         check_picture_path(sheet, "--sheet", *images or (), *unlike or ())
-    area, zone = four_numbers(box, "--box"), four_numbers(within, "--within")
+    area, zone = parse_box(box), four_numbers(within, "--within")
     from roi_qdrant import RegionFilter, Stored
 
     options: dict[str, Any] = {

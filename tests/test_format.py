@@ -1,0 +1,37 @@
+"""What users stored with any release opens, whole, in this one. Never make these archives again."""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from roi_qdrant import ImageIndex, RegionFilter, Stored
+from tests.photos import scene
+
+
+@pytest.mark.parametrize("profile", ["visual", "paper"])
+def test_format_1(tmp_path, profile):
+    """Each index holds scenes 0 to 3 under the four kinds of id, and a file that has gone missing."""
+    with tarfile.open(Path(__file__).parent / "data" / "format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    ids = [7, "sku-1", "6ba7b810-9dad-11d1-80b4-00c04fd430c8", 2**63 + 1]
+    with ImageIndex.open(tmp_path, profile, create=False) as index:
+        assert (index.info().images, index.info().missing, index.info().profile) == (4, 1, profile)
+        assert (index.get("lost").missing, index.get("lost").metadata) == (True, {"kept": True})
+        for seed, id in enumerate(ids):
+            best = index.search(scene(seed))[0]
+            assert (best.id, best.size, best.metadata) == (
+                id,
+                (192, 128),
+                {"seed": seed, "title": f"scene{seed}"},
+            )
+            assert best.score > 0.98
+            assert index.search(scene(seed), box=(20, 20, 90, 80))[0].id == id
+        assert [hit.id for hit in index.search(Stored(7), where="seed=2")] == [ids[2]]
+        assert [hit.id for hit in index.search(text="scene3")] == [ids[3]]
+        assert {hit.box for hit in index.search(scene(0), regions=RegionFilter(kinds=("box",)))} == {
+            (20, 20, 90, 80)
+        }
+        assert index.ingest({"image": scene(4), "id": 8}, workers=0).added == 1
+        assert index.remove(ids) == 4
+        assert [hit.id for hit in index.search(scene(4))] == [8]
