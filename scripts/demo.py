@@ -7,13 +7,13 @@ OUTPUT = ROOT / "demo-output"
 
 def show(command: str) -> None:
     print(f"\n$ roi-qdrant {command}", flush=True)
-    python("-m", "roi_qdrant", *command.split(), folder=OUTPUT)
+    python("-m", "roi_qdrant", *command.split(), "--store", "store", folder=OUTPUT)
 
 
 install("demo")
 OUTPUT.mkdir(exist_ok=True)
 python(ROOT / "scripts" / "demo_photos.py", folder=OUTPUT)
-show("ingest photos --store store")
+show("ingest photos")
 show(
     "search parts/helmet.jpg parts/spoon.jpg parts/eye.jpg --box all --limit 3 --sheet sheet.png --store store"
 )
