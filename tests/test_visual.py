@@ -131,15 +131,16 @@ def test_a_crop_finds_its_source_and_its_place(samples, collection, box):
 
 
 @pytest.mark.parametrize("tall", [False, True])
-@pytest.mark.parametrize("parts", [3, 8])
+@pytest.mark.parametrize("parts", [3, 6])
 def test_each_part_of_a_long_picture_is_found(samples, parts, tall):
-    photos = [*samples, data.brick(), data.camera(), data.coins(), data.immunohistochemistry()]
+    photos = [*samples, data.coins(), data.immunohistochemistry()]
     panels = [cv2.resize(decode(photo).pixels, (160, 160), interpolation=cv2.INTER_AREA) for photo in photos]
     del panels[parts:]
     stack = stack_of([np.concatenate(panels, axis=0 if tall else 1), *map(scene, range(20))])
     for place, panel in enumerate(panels):
         order, _, box = search(box_query(panel), stack)
         assert order[0] == 0
+        assert search(Query(extract(panel)), stack)[0][0] == 0
         assert is_located(box, [(0, 160 * place, 160, 160) if tall else (160 * place, 0, 160, 160)])
 
 

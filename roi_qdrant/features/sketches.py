@@ -12,6 +12,7 @@ SKETCH_SIZE = 3 * _PIXELS
 _TEMPLATE_PIXELS = 64
 _SCALES = 0.87 ** np.arange(10)  # the part's side, over the largest that fits
 _LONGEST_VIEW = 256
+_LUCK = 0.4  # a window of n pixels fits by chance better than a larger one, by about this over √n
 _NOISE = 1.0  # in grey levels: what keeps two plain areas from matching
 _SUM = np.ones((1, 3), np.float32)
 
@@ -35,8 +36,8 @@ class Part:
     def find_in(self, sketch: Array, size: tuple[int, int]) -> tuple[float, Array]:
         """The best correlation with any window of another sketch, and that window's corners in [0, 1]."""
         whole, relative = _pixels(sketch, size), np.divide(self._size, size)
-        shapes = self._shape / (relative / relative.max() * _SCALES[:, None])
-        shapes = np.rint(shapes).clip(1, _LONGEST_VIEW).astype(int)
+        windows = relative / relative.max() * _SCALES[:, None]
+        shapes = np.rint(self._shape / windows).clip(1, _LONGEST_VIEW).astype(int)
         # All scales lie in one column of views, because a call costs more than its few pixels do.
         tops = np.cumsum([0, *shapes[:, 1]]).tolist()
         views = np.zeros((tops[-1], shapes[-1, 0], 3), np.float32)
@@ -46,10 +47,11 @@ class Part:
             views[top : top + rows, :columns] = cv2.resize(whole, (columns, rows), interpolation=method)
             inside[top : top + rows - self._shape[1] + 1, : columns - self._shape[0] + 1] = 1
         fits = self._correlations(views)
-        _, fit, _, (x, y) = cv2.minMaxLoc(fits, inside[: fits.shape[0], : fits.shape[1]])
+        luck = np.repeat(_LUCK / np.sqrt(_PIXELS * windows.prod(axis=1)), shapes[:, 1])[: len(fits), None]
+        x, y = cv2.minMaxLoc(fits - luck, inside[: fits.shape[0], : fits.shape[1]])[3]
         scale = np.searchsorted(tops, y, side="right") - 1
         corner = np.array([x, y - tops[scale]])
-        return fit, (np.array([corner, corner + self._shape]) / shapes[scale]).ravel()
+        return float(fits[y, x]), (np.array([corner, corner + self._shape]) / shapes[scale]).ravel()
 
     def _correlations(self, views: Array) -> Array:
         """`cv2.matchTemplate` with TM_CCOEFF_NORMED, which is slow at this size and knows no noise."""

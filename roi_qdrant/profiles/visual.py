@@ -26,7 +26,6 @@ class VisualProfile(Profile):
     """Same look: colour, texture, layout, crops and copies."""
 
     name = "visual"
-    version = 2
     scoring_parameters = frozenset({"expansion"})
     rerank_share = 0.15
     sketch_size = SKETCH_SIZE

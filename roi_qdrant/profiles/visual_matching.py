@@ -1,6 +1,7 @@
 """How the `visual` profile scores a query, improves it from its first matches, and says where it matched."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
@@ -43,34 +44,43 @@ def image_scores(query: Query, stored: FeatureStack, best_match: Array) -> Array
     overall = _scores(query, "global", query.features.vector, stored.global_vectors)
     # The global vector knows nothing of position, so it gives way as position counts for more.
     scores = best_match + _GLOBAL_SHARE * (1 - _shares(query)[2]) * (overall - best_match)
+    # The picture may be a small part of a stored one. A bare cosine is below the score that
+    # it would make, so only a very close region counts.
+    closest = np.maximum.reduceat(stored.vectors @ _as_a_part(query), stored.starts[:-1])
+    scores = np.maximum(scores, (1 - _shares(query)[2]) * closest)
     return _with_hints(query, "global", scores, stored.global_vectors)
 
 
 def expand(query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
-    best = np.argsort(-scores, kind="stable")[:DEPTH]
-    best = best[scores[best] > 0]
-    if len(best) < FEWEST or _shares(query)[2]:  # a theme has no position
+    allowed = np.flatnonzero(scores > 0)
+    if len(allowed) < FEWEST or _shares(query)[2]:  # a theme has no position
         return None
-    level: Level = "global" if query.box is None else "region"
+    level, own = _own_vector(query)
     if query.box is None:
-        own, matches = query.features.vector, stored.global_vectors[best]
+        vectors = stored.global_vectors
     else:
-        rows = [stored.starts[image] + similarities[0, stored.rows(image)].argmax() for image in best]
-        own, matches = query.features.vectors[0], stored.vectors[rows]
-    theme = common_theme(_weighed(query, level, own), _weighed(query, level, matches))
+        best = np.maximum.reduceat(similarities[0], stored.starts[:-1])
+        rows = np.flatnonzero(similarities[0] == best[stored.owners])
+        vectors = stored.vectors[rows[np.searchsorted(rows, stored.starts[:-1])]]
+    # Neighbours go by the vector that Qdrant is asked for, so that its answer holds them all.
+    sought = _weighed(query, level, own)
+    nearest = vectors[allowed[np.argsort(-(vectors @ sought)[allowed], kind="stable")[:DEPTH]]]
+    theme = common_theme(sought, _weighed(query, level, nearest))
     theme = balance(level, theme + _QUERY_IN_THEME[level] * own)
-    lead = (matches @ _weighed(query, level, theme)).max()
-    return Expanded(query.features, query.box, query.weights, hints=np.stack([theme, lead * matches[0]]))
+    leader = vectors[scores.argmax()] * (nearest @ _weighed(query, level, theme)).max()
+    return Expanded(query.features, query.box, query.weights, hints=np.stack([theme, leader]))
 
 
 def probes(query: Query) -> list[Probe]:
-    features = query.features
+    level, own = _own_vector(query)
+    collection: Literal["images", "regions"] = "images" if query.box is None else "regions"
+    if isinstance(query, Expanded):
+        # The first round's candidates are still at hand, so only the hints need a look.
+        theme, leader = _weighed(query, level, own + _HINT_SHARE * (query.hints - own))
+        return [Probe(collection, theme, 0.6), Probe(collection, leader, 0.25)]
     if query.box is not None:
-        sought = features.vectors[0]
-        if isinstance(query, Expanded):
-            sought = sought + _HINT_SHARE * (query.hints[0] - sought)
-        return [Probe("regions", _weighed(query, "region", sought), 3)]
-    return [Probe("images", _weighed(query, "global", features.vector), 1.5)]
+        return [Probe("regions", _weighed(query, level, own), 3)]
+    return [Probe("images", _weighed(query, level, own), 1.3), Probe("regions", _as_a_part(query), 0.2)]
 
 
 def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
@@ -89,6 +99,16 @@ def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, image
             corners = voted_box(stored.boxes[rows], similarities[0, rows], width / height, size)
         boxes[place] = to_boxes(corners[None], size)
     return boxes
+
+
+def _own_vector(query: Query) -> tuple[Level, Array]:
+    features = query.features
+    return ("global", features.vector) if query.box is None else ("region", features.vectors[0])
+
+
+def _as_a_part(query: Query) -> Array:
+    """The whole picture, which is its largest region, to compare with stored regions."""
+    return _weighed(query, "region", query.features.vectors[query.features.weights.argmax()])
 
 
 def _with_hints(query: Query, level: Level, scores: Array, vectors: Array) -> Array:
