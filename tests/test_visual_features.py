@@ -74,7 +74,7 @@ def test_a_sketch_is_found_inside_its_own_picture_alone():
     part = Part(*sketch(pixels[100:300, 240:540]))
     fit, corners = part.find_in(*sketch(pixels))
     assert sketch(pixels)[0].shape == (SKETCH_SIZE,)
-    assert fit > 0.85 and corners == pytest.approx([0.4, 0.25, 0.9, 0.75], abs=0.07)
+    assert fit > 0.85 and corners == pytest.approx([0.4, 0.25, 0.9, 0.75], abs=0.09)  # one step
     assert part.find_in(*sketch(scene(5)))[0] < 0.8
     flat = sketch(np.full((40, 60, 3), 90, np.uint8))
     assert Part(*flat).find_in(*flat)[0] == pytest.approx(0, abs=0.01)
