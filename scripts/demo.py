@@ -14,7 +14,5 @@ install("demo")
 OUTPUT.mkdir(exist_ok=True)
 python(ROOT / "scripts" / "demo_photos.py", folder=OUTPUT)
 show("ingest photos")
-show(
-    "search parts/helmet.jpg parts/spoon.jpg parts/eye.jpg --box all --limit 3 --sheet sheet.png --store store"
-)
+show("search parts/helmet.jpg parts/spoon.jpg parts/eye.jpg --box all --limit 3 --sheet sheet.png")
 print(f"\nEach line is a rank, a score, the box that matched, and a file. See {OUTPUT / 'sheet.png'}")
