@@ -136,7 +136,7 @@ def search_variants(data):
     yield "The global vector's share of the score", patch.object(visual_matching, "_GLOBAL_SHARE", 0)
     yield "The tiles", patch.object(visual, "tiling", whole_only)
     yield "The detected region", patch.object(visual, "main_object", lambda _: tiles.WHOLE[0])
-    yield "Describing a box at the tiles' scale", patch.object(visual, "BOX_SCALES", (1,))
+    yield "Describing a box at the tiles' scale", patch.object(visual, "BOX_SCALE", 1)
     yield "The sketch", patch.object(visual_matching, "_SKETCHED", 0)
     yield "Box voting", patch.multiple("roi_qdrant.features.box_voting", _TEMPERATURE=1e-6, _RESHAPING=0)
     yield "Damping (plain PCA)", refitted(data, shrinkage=1e6)

@@ -16,11 +16,11 @@ from PIL import Image
 from roi_qdrant.features.tiles import WHOLE, tiling
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import Array
-from roi_qdrant.profiles.visual import BOX_SCALES
 from roi_qdrant.profiles.visual_descriptor import ASPECTS, PROJECTION_FILE, Level, Projection
 from roi_qdrant.profiles.visual_histograms import LAYOUT_GRID, Histograms, histograms, to_canvas
 
 JITTER = 0.12
+BOX_SCALES = (0.4, 0.16)  # either side of a tile's, since what a box holds is seldom just a tile's size
 SHRINKAGE = 1.0
 WHITENING = {"global": 0.35, "region": 0.25}
 

@@ -14,11 +14,11 @@ from roi_qdrant.features.tiles import WHOLE, tiling, to_boxes
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
 from roi_qdrant.profiles import visual_matching as matching
 from roi_qdrant.profiles.base import Probe, Profile, Space
-from roi_qdrant.profiles.visual_descriptor import balance, describe, shipped_projections, size_of
+from roi_qdrant.profiles.visual_descriptor import describe, shipped_projections, size_of
 from roi_qdrant.profiles.visual_histograms import LAYOUT_GRID, Canvas, edge_shares, histograms, to_canvas
 
-BOX_SCALES = (0.4, 0.16)
-"""The shares of a picture's working area at which a box is described: about those of the stored tiles."""
+BOX_SCALE = 0.25
+"""The share of a picture's working area at which a box is described: that of a stored tile."""
 _REGION_COLUMNS = ("boxes", "centroids", "colors", "textures", "vectors")
 
 
@@ -60,18 +60,10 @@ class VisualProfile(Profile):
         return replace(own, kinds=kinds, weights=_area_shares(columns["boxes"][:, 2:]), **columns)
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
-        views = [
-            self._describe(to_canvas(picture.crop(box), scale), box[2:], WHOLE, LAYOUT_GRID, ("box",))
-            for scale in BOX_SCALES
-        ]
+        canvas = to_canvas(picture.crop(box), BOX_SCALE)
+        found = self._describe(canvas, box[2:], WHOLE, LAYOUT_GRID, ("box",))
         centroid = (np.array([box[:2]]) + np.array(box[2:]) / 2) / picture.size
-        return replace(
-            views[0],
-            size=picture.size,
-            boxes=np.array([box]),
-            centroids=centroid.astype(np.float32),
-            vectors=balance("region", np.sum([view.vectors for view in views], axis=0)),
-        )
+        return replace(found, size=picture.size, boxes=np.array([box]), centroids=centroid.astype(np.float32))
 
     def saliency(self, picture: Picture) -> Array:
         return _saliency(to_canvas(picture.pixels, tiling(picture.size).enlargement))

@@ -16,7 +16,7 @@ from roi_qdrant.profiles.visual_descriptor import Level, balance, scale_aspects
 _GLOBAL_SHARE = 0.7
 _HINT_SHARE = 0.8
 _QUERY_IN_THEME = {"global": 0.0, "region": 0.3}
-_SKETCHED = 3  # how many of the best images are searched for the query's sketch
+_SKETCHED = 3  # the most images that are searched for the query's sketch
 _LEAST_FIT = 0.8
 
 
@@ -87,15 +87,17 @@ def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, image
     """(len(images), 4) for a box query. `images` come best first."""
     width, height = query.features.boxes[0, 2:].tolist()
     part, boxes = Part(query.features.sketch, (width, height)), np.empty((len(images), 4), int)
+    fits = True  # a crop's source and its copies come first, so the sketch search ends at its first miss
     for place, image in enumerate(images):
-        rows, size, fit = stored.rows(image), stored.sizes[image], 0.0
+        rows, size = stored.rows(image), stored.sizes[image]
         best = rows.start + similarities[0, rows].argmax()
         if KINDS[stored.kinds[best]] == "box":  # the user's own is better than a guess
             boxes[place] = stored.boxes[best]
             continue
-        if place < _SKETCHED:
+        if fits := fits and place < _SKETCHED:
             fit, corners = part.find_in(stored.sketches[image], tuple(size.tolist()))
-        if fit < _LEAST_FIT:
+            fits = fit >= _LEAST_FIT
+        if not fits:
             corners = voted_box(stored.boxes[rows], similarities[0, rows], width / height, size)
         boxes[place] = to_boxes(corners[None], size)
     return boxes
