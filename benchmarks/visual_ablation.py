@@ -1,6 +1,6 @@
 """The `visual` profile with one part taken out at a time, as Markdown tables.
 
-    python benchmarks/visual_ablation.py DATA
+    OPENBLAS_NUM_THREADS=1 python benchmarks/visual_ablation.py DATA
 
 DATA holds corel1k, corel2500, objects, logos, crops and salient. Search is exhaustive and in memory.
 A projection is fitted again, on objects/images, whenever its input or its method changes.
@@ -9,6 +9,7 @@ A projection is fitted again, on objects/images, whenever its input or its metho
 import argparse
 import csv
 import runpy
+import time
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
@@ -23,9 +24,10 @@ from roi_qdrant.features import object_saliency, tiles
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query
 from roi_qdrant.profiles import resolve_profile, visual, visual_matching
-from roi_qdrant.profiles.visual_descriptor import ASPECTS, shipped_projections
-from roi_qdrant.profiles.visual_histograms import histograms
+from roi_qdrant.profiles.visual_descriptor import ASPECTS, describe, shipped_projections
+from roi_qdrant.profiles.visual_histograms import histograms, to_canvas
 from roi_qdrant.search.exhaustive import rank_stack
+from roi_qdrant.search.scoring import score_stack
 
 FIT = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "fit_visual.py"))
 VISUAL, PAPER = resolve_profile("visual"), resolve_profile("paper")
@@ -182,6 +184,56 @@ def finder_variants():
     yield "The whole picture", lambda each: (0, 0, *each.size), ExitStack()
 
 
+def print_costs(data):
+    """CPU time over that of `cv2.imread`, each the least of three passes."""
+
+    def cost(step, inputs):
+        passes = []
+        for _ in range(3):
+            started = time.process_time()
+            for one in inputs:
+                step(one)
+            passes.append(time.process_time() - started)
+        return min(passes) / len(inputs)
+
+    paths = sets(data)[0].paths[::5]
+    pictures, (corners, grid, _) = [*map(picture, paths)], tiles.tiling((3, 2))
+    corners = np.vstack([tiles.WHOLE, tiles.WHOLE, corners])
+    canvases = [to_canvas(each.pixels) for each in pictures]
+    counted = [histograms(canvas, corners, grid) for canvas in canvases]
+    stack, box = FeatureStack.of([*map(VISUAL.extract, pictures)]), (40, 40, 150, 130)
+    queries = [Query(VISUAL.extract_box(each, box), box) for each in pictures]
+    scored = [(query, score_stack(VISUAL, query, stack)) for query in queries]
+    shares = np.full(len(corners), 1 / len(corners), np.float32)
+
+    def project(found):
+        describe("global", found, shipped_projections(), shares)
+        describe("region", found, shipped_projections())
+
+    def locate(pair):
+        VISUAL.locate(pair[0], stack, pair[1].similarities, np.argsort(-pair[1].scores)[:10])
+
+    heading("Step", "Time")
+    unit = cost(cv2.imread, paths)
+    for name, step, inputs in (
+        ("Decode and extract, in all", lambda path: VISUAL.extract(decode(path, VISUAL.side)), paths),
+        (
+            "Finding the main object",
+            lambda each: object_saliency.main_object(VISUAL.saliency(each)),
+            pictures,
+        ),
+        ("Histograms", lambda canvas: histograms(canvas, corners, grid), canvases),
+        ("Projections", project, counted),
+        (
+            "Expanding a box query",
+            lambda q: VISUAL.expand(q[0], stack, q[1].similarities, q[1].scores),
+            scored,
+        ),
+        ("Placing the boxes of 10 hits", locate, scored),
+    ):
+        row(name, f"{cost(step, inputs) / unit:.1f}×")
+
+
 def print_row(name, *shares):
     row(name, *(f"{100 * share:.1f}" for share in shares))
 
@@ -190,6 +242,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     data = parser.parse_args().data.resolve()
+
+    cv2.setNumThreads(1)
+    print_costs(data)
 
     heading("Region finder", "IoU")
     masks = sorted((data / "salient" / "masks").glob("*.png"))
