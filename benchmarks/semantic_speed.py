@@ -53,7 +53,7 @@ def transformers_rate(paths: list[Path]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("profiles", nargs="*", default=["semantic", "semantic:patches=768"])
+    parser.add_argument("profiles", nargs="*", default=["semantic", "semantic:patches=576"])
     parser.add_argument("--images", type=int, default=1000)
     args = parser.parse_args()
     paths = sorted(args.photos.rglob("*.jpg"))[: args.images]

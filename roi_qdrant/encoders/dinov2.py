@@ -97,6 +97,7 @@ def _load(graph: Path, gpu_providers: list[str]) -> Any:
     options = onnxruntime.SessionOptions()
     threads = os.environ.get("OMP_NUM_THREADS", "")
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0
+    options.enable_mem_pattern = False  # a plan for each picture shape costs memory and is no quicker
     # Threads that spin on after a pass would take the cores from the search that follows it.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
