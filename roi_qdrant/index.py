@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.errors import StoreError
 from roi_qdrant.models import Box, ImageId, Query, Weights
 from roi_qdrant.profiles import Profile, resolve_profile
 from roi_qdrant.progress import Progress, progress_bar
-from roi_qdrant.search.examples import Example, Examples, intent_of, query_of
+from roi_qdrant.search.examples import Example, Examples, as_queries, intent_of, query_of
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.host_results import ScoreKind, read_results
 from roi_qdrant.search.options import RegionFilter, SearchOptions, check_count
@@ -26,7 +26,7 @@ from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import PRESENT, Store
 from roi_qdrant.store.records import RECORD_FIELDS, StoredImage
 from roi_qdrant.store.summary import IndexInfo, summarise
-from roi_qdrant.store.where import parse_where
+from roi_qdrant.store.where import Where, parse_where
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
@@ -36,10 +36,10 @@ if TYPE_CHECKING:
     from roi_qdrant.ingest.report import IngestReport
     from roi_qdrant.ingest.sources import Source
     from roi_qdrant.ingest.sync import Sync
+    from roi_qdrant.ingest.table import MetadataTable
 
 T = TypeVar("T")
 FilePath = str | os.PathLike[str]
-Where = str | Sequence[str] | None
 
 
 class ImageIndex:
@@ -120,10 +120,8 @@ class ImageIndex:
 
     def search_many(self, queries: Iterable[Examples], **options: Any) -> list[list[Hit]]:
         """One `search` for each query, with the same options."""
-        if isinstance(queries, str | bytes):
-            raise InputError("search_many takes a list of queries")
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
-            return [*threads.map(lambda query: self.search(query, **options), queries)]
+            return [*threads.map(lambda query: self.search(query, **options), as_queries(queries))]
 
     def describe(self, image: Example, box: Box | None = None) -> Query:
         """Extract once, for use as the example of any number of searches."""
@@ -203,7 +201,7 @@ class ImageIndex:
         self,
         sources: Source | Iterable[Source],
         *,
-        metadata: FilePath | None = None,
+        metadata: FilePath | MetadataTable | None = None,
         text_fields: Sequence[str] | None = None,
         prune: bool = False,
         workers: int | None = None,
@@ -214,10 +212,9 @@ class ImageIndex:
         from roi_qdrant.ingest.sources import ingest
         from roi_qdrant.ingest.table import MetadataTable
 
-        table = None if metadata is None else MetadataTable(metadata)
+        table = metadata if isinstance(metadata, MetadataTable | None) else MetadataTable(metadata)
         with self._syncing("an ingest", workers, ray, progress) as sync:
-            sync.store.choose_text_fields([text_fields] if isinstance(text_fields, str) else text_fields)
-            return ingest(sync, sources, table, prune)
+            return ingest(sync, sources, table, text_fields, prune)
 
     def attach(
         self,
@@ -244,7 +241,7 @@ class ImageIndex:
         from roi_qdrant.ingest.removal import remove
 
         with self._store.writing("a removal"):
-            return remove(self._store, targets, self._filter(filter, where))
+            return remove(self._store, targets, self._filter(filter, where), where)
 
     def reindex(
         self,
@@ -305,10 +302,7 @@ class ImageIndex:
         return self._opened
 
     def _filter(self, filter: Any, where: Where) -> Json | None:
-        conditions = [where] if isinstance(where, str) else where or ()
-        return all_of(
-            over_metadata(filter), over_metadata(parse_where(conditions, self._store.manifest.indexes))
-        )
+        return all_of(over_metadata(filter), over_metadata(parse_where(where, self._store.manifest.indexes)))
 
     def _read(self, action: Callable[[Store], T]) -> T:
         """A reindex may finish at any moment: the action is then tried again, on the new index."""

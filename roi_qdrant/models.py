@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -148,7 +149,7 @@ class Weights:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None and not (isinstance(value, int | float) and 0 <= value < float("inf")):
+            if value is not None and not (isinstance(value, Real) and 0 <= float(value) < float("inf")):
                 raise InputError(f"the {name} weight must be a number of 0 or more, not {value!r}")
 
     def shares(self, color: float, texture: float, position: float) -> tuple[float, float, float]:

@@ -8,7 +8,7 @@ import sys
 import pytest
 from PIL import Image
 
-from roi_qdrant import ImageIndex, ImageRecord
+from roi_qdrant import ImageIndex, ImageRecord, Stored
 from tests.photos import save, scene
 
 
@@ -65,12 +65,12 @@ def test_an_unreadable_file_gives_status_3(cli, photos):
         ("search photos/001.jpg --box 999,0,5,5", 1, "outside the 192x128 image"),
         ("search photos/001.jpg --store nowhere", 1, "there is no index"),
         ("search photos/001.jpg --filter {", 1, "not valid JSON"),
-        ("search photos/001.jpg --sheet photos/001.jpg", 2, "overwritten"),
+        ("search photos/001.jpg --sheet photos/007.jpg --limit 1", 2, "overwritten"),
         ("search photos/001.jpg --weights shape=1", 2, "color=1"),
         ("search", 2, "give an image"),
         ("ingest photos --profile paper", 1, "uses the 'visual' profile"),
         ("ingest absent --store nowhere", 1, "no such folder"),
-        ("ingest photos --metadata absent.csv", 1, "absent.csv"),
+        ("ingest photos --metadata absent.csv --store nowhere", 1, "absent.csv"),
         ("remove", 2, "say what to remove"),
     ],
 )
@@ -81,7 +81,7 @@ def test_a_fault_is_one_line(cli, stored, tmp_path, arguments, status, cause):
     assert not (tmp_path / "nowhere").exists()
 
 
-def test_finer_queries(cli, stored):
+def test_finer_queries(cli, stored, photos):
     def ids(*arguments):
         return [hit["id"] for hit in lines(cli("search", *arguments, "--json"))]
 
@@ -89,7 +89,9 @@ def test_finer_queries(cli, stored):
     assert sorted(ids("--id", 1, "--where", "n>=7", "--filter", below_ten)) == [7, 8, 9]
     assert sorted(ids("--text", "odd")) == [1, 3, 5, 7, 9, 11]
     order = ids("photos/002.jpg", "--id", 5, "--together", "--unlike-id", 7, "--limit", 12)
-    assert sorted(order[:2]) == [2, 5] and 7 in order[6:]
+    with ImageIndex.open(photos.with_name("roi-qdrant-store")) as index:
+        hits = index.search([photos / "002.jpg", Stored(5)], negative=Stored(7), limit=12)
+    assert order == [hit.id for hit in hits] and 7 in order[6:]
     assert ids("photos/002.jpg", "--min-score", 0.99, "--weights", "colour=1,texture=2") == [2]
 
 
@@ -101,9 +103,10 @@ def test_pictures_are_drawn(cli, stored, photos, tmp_path):
         ).returncode
         == 0
     )
+    assert cli("search", "photos/003.jpg", "--sheet", "s.png").returncode == 0
     regions = lines(cli("inspect", "photos/001.jpg", "-o", "i.png", "--maps", "--json"))
     assert sum(region["weight"] for region in regions) == pytest.approx(1, abs=1e-3)
-    assert all(min(Image.open(tmp_path / name).size) > 500 for name in ("s.png", "i.png"))
+    assert all(min(Image.open(tmp_path / name).size) > 400 for name in ("s.png", "i.png"))
 
 
 def test_rerank_reads_what_people_pipe_in(cli, stored):

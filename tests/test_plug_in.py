@@ -194,7 +194,8 @@ def test_a_candidate_that_is_not_indexed_keeps_its_place(attached, fusion):
 
 
 @pytest.mark.parametrize(
-    "candidates", ["123", [(1, float("nan"))], [(1, 2, 3)], [None], [{"score": 1}], range(10**9)]
+    "candidates",
+    ["123", [(1, float("nan"))], [(1, 10**400)], [(1, 2, 3)], [None], [{"score": 1}], range(10**9)],
 )
 def test_bad_candidates_are_refused(tmp_path, candidates):
     with ImageIndex.open(tmp_path / "store") as index, pytest.raises(InputError):
@@ -207,6 +208,9 @@ def test_hybrid_adds_what_their_query_missed(attached, fusion):
     hits = attached.hybrid(scene(11), limit=4, share=0.8, **query)
     assert (hits[0].id, hits[0].host_score, hits[0].metadata["tenant"]) == (11, None, "b")
     assert 0 in ids(hits)
+    assert [hit.metadata for hit in attached.hybrid(scene(11), limit=4, with_payload=False, **query)] == [
+        {}
+    ] * 4
 
 
 def test_their_filter_binds_our_candidates_even_if_our_copy_is_stale(attached, client):

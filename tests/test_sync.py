@@ -178,35 +178,12 @@ def test_a_repeated_id_or_bad_metadata_fails_alone(index):
     records = [
         ImageRecord(scene(0), id=1),
         ImageRecord(scene(1), id="1"),
-        ImageRecord(scene(2), id=2, metadata={"x": float("nan")}),
+        ImageRecord(scene(2), id=2, metadata={"x": float("inf")}),
         ImageRecord(scene(3), id=-3),
         ImageRecord(scene(4), id=4, boxes=[(900, 900, 5, 5)]),
     ]
     assert counts(index, records) == (1, 0, 0, 0, 4)
     assert index.search(scene(0))[0].score > 0.98
-
-
-def test_a_metadata_table_gives_ids_and_fields(index, photos, tmp_path):
-    counts(index, photos)
-    table = tmp_path / "table.csv"
-    table.write_text(
-        "file;id;price\r\n000.jpg;A-1;3\r\nphotos\\001.JPG;A-2;4\r\nlost.jpg;A-3;5\r\n", "utf-8-sig"
-    )
-    report = index.ingest(photos, metadata=table, workers=0)
-    assert (report.updated, report.unmatched, index.info().images) == (2, ["lost.jpg"], 12)
-    assert [(hit.id, hit.metadata) for hit in index.search(scene(1), where="price>3")] == [
-        ("A-2", {"price": 4})
-    ]
-    assert counts(index, photos) == counts(index, photos, metadata=table) == (0, 0, 12, 0, 0)
-
-
-def test_an_ambiguous_table_changes_nothing(index, tmp_path):
-    for folder in "ab":
-        write_photos(tmp_path / "root" / folder, 1)
-    (tmp_path / "table.csv").write_text("file,price\n000.jpg,3\n")
-    with pytest.raises(InputError, match=r"line 2.*could be"):
-        counts(index, tmp_path / "root", metadata=tmp_path / "table.csv")
-    assert index.info().images == 0
 
 
 def test_reindex_keeps_the_old_index_if_a_file_cannot_be_read(index, photos, tmp_path):
@@ -260,3 +237,37 @@ def test_unsound_features_never_reach_the_engine(index, monkeypatch, spoil):
     monkeypatch.setattr(VisualProfile, "extract", lambda *arguments: replace(sound, **spoil(sound)))
     assert counts(index, scene(0))[-1] == 1
     assert (index.info().images, index.info().regions) == (0, 0)
+
+
+def test_a_file_named_in_several_ways_is_stored_once(index, photos):
+    first, second = photos / "000.jpg", photos / "001.jpg"
+    sources = [
+        ImageRecord(first, metadata={"a": 1}),
+        photos,
+        ImageRecord(first, boxes=[(0, 0, 9, 9)]),
+        ImageRecord(second, 5),
+    ]
+    assert counts(index, sources) == (12, 0, 0, 0, 0)
+    assert counts(index, sources) == (0, 0, 12, 0, 0)
+    assert counts(index, ImageRecord(first, "sku")) == (0, 1, 0, 0, 0)
+    assert (index.get("sku").metadata, index.get("sku").boxes) == ({"a": 1}, ((0, 0, 9, 9),))
+
+
+def test_a_refused_ingest_keeps_the_text_fields(index):
+    counts(index, ImageRecord(scene(0), metadata={"title": "linen"}))
+    with pytest.raises(InputError, match="nothing was changed"):
+        counts(index, "absent", text_fields=["other"])
+    assert len(index.search(text="linen")) == 1
+
+
+def test_no_index_is_made_among_photos(photos):
+    with pytest.raises(StoreError, match="holds other files"):
+        ImageIndex.open(photos.parent, photos.name)
+    assert len([*photos.iterdir()]) == 12
+
+
+def test_a_store_deleted_under_an_open_handle_can_be_made_again(index, photos, tmp_path):
+    counts(index, photos)
+    shutil.rmtree(tmp_path / "store")
+    with ImageIndex.open(tmp_path / "store") as again:
+        assert counts(again, photos) == (12, 0, 0, 0, 0)

@@ -176,6 +176,7 @@ def test_pictures_are_upright_and_have_no_exif(client):
         ("/rerank", {"id": 1, "candidates": json.dumps([{"id": 1}] * 2001)}, 422, "at most 2000"),
         ("/features", {"id": [1, 2]}, 422, "one image"),
         ("/images", {"image": PHONE}, 403, "--allow-write"),
+        ("/search?where=kind=odd", {"id": 1}, 422, "not in the address"),
         ("/nowhere", {"id": 1}, 404, "Not Found"),
     ],
 )

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from roi_qdrant.errors import InputError
+from roi_qdrant.cli.pictures import picture_path, save_picture
 from roi_qdrant.images.names import printable
 
 if TYPE_CHECKING:
@@ -40,8 +39,7 @@ def evaluate(
     from roi_qdrant import evaluation
     from roi_qdrant.profiles import DEFAULT_PROFILE
 
-    if plot and (plot.suffix.lower() != ".png" or not os.access(plot.parent, os.W_OK)):
-        raise InputError(printable(f"cannot write {plot}: --plot takes a .png file in a writable folder"))
+    plot = picture_path(plot, "--plot")
     labelled = evaluation.LabelledSet.load(folder, labels, queries)
     found = evaluation.evaluate(
         labelled, profile or [DEFAULT_PROFILE], k=k, max_queries=max_queries, workers=workers, progress=True
@@ -56,7 +54,7 @@ def evaluate(
         from roi_qdrant.evaluation.plot import draw_curves
 
         curves = {name: result.curve for name, result in found.results.items()}
-        draw_curves(curves, _summary(found)).save(plot)
+        save_picture(draw_curves(curves, _summary(found)), plot)
     if found.failed:
         raise typer.Exit(3)
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from roi_qdrant.cli.options import AsJson, check_picture_path
+from roi_qdrant.cli.options import AsJson
 from roi_qdrant.cli.output import box_text, show, show_json
+from roi_qdrant.cli.pictures import picture_path, save_picture
 
 _DRAWN_SIDE = 480
 
@@ -23,9 +24,8 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """List an image's regions, and draw them beside its saliency map. Needs no store."""
-    if output:
-        check_picture_path(output, "--output", image)
-    elif maps:
+    output = picture_path(output, "--output")
+    if maps and not output:
         raise typer.BadParameter("the maps are drawn, so give -o OUT.png too", param_hint="--maps")
     from roi_qdrant.images.decode import decode
     from roi_qdrant.profiles import resolve_profile
@@ -39,9 +39,8 @@ def inspect(
 
         paper = chosen if isinstance(chosen, PaperProfile) else PaperProfile()
         attention = paper.maps(decode(image, paper.side)) if maps else None
-        draw_inspection(decode(image, _DRAWN_SIDE), features, chosen.saliency(picture), attention).save(
-            output
-        )
+        drawn = draw_inspection(decode(image, _DRAWN_SIDE), features, chosen.saliency(picture), attention)
+        save_picture(drawn, output)
     for region in features.regions:
         if as_json:
             show_json({name: value for name, value in vars(region).items() if name != "vector"})

@@ -1,9 +1,7 @@
 """Options that several commands share, and the reading of their values."""
 
 import math
-import os
 import re
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -70,12 +68,3 @@ def parse_weights(text: str | None) -> "Weights | None":
     except (TypeError, ValueError):
         message = f"write numbers of 0 or more, like color=1,texture=0.5,position=0, not {text!r}"
         raise typer.BadParameter(message, param_hint="--weights") from None
-
-
-def check_picture_path(path: Path, option: str, *inputs: str) -> None:
-    """Before the work, so that none of it is wasted."""
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp") or not os.access(path.parent, os.W_OK):
-        message = f"cannot write {path}: give a .png, .jpg or .webp file in a writable folder"
-        raise typer.BadParameter(message, param_hint=option)
-    if path.exists() and any(Path(one).exists() and path.samefile(one) for one in inputs):
-        raise typer.BadParameter(f"{path} is one of the images, and would be overwritten", param_hint=option)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from roi_qdrant.cli.options import AsJson, BoxText, Explain, WeightsText, parse_box, parse_weights
-from roi_qdrant.cli.output import show_json
+from roi_qdrant.cli.output import show_json, tell
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import InputError
 
@@ -48,6 +48,8 @@ def rerank(
         hits = index.rerank(
             query, results, area, limit, share=share, fusion=fusion, scores=scores, weights=chosen
         )
+    if hits and all(hit.region_score is None for hit in hits):
+        tell("none of these ids is in the index, so their order is unchanged")
     for hit in hits:
         show_json(
             hit.as_json(matches=explain) | {"region_score": hit.region_score, "host_score": hit.host_score}
@@ -67,7 +69,9 @@ def _read(data: bytes) -> list[Any]:
             value, position = decoder.raw_decode(text, start.start())
             values.append(value)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"the candidates are not JSON Lines in UTF-8: {error}") from None
+        raise InputError(
+            f"the candidates are not JSON Lines in UTF-8, with text ids in quotes: {error}"
+        ) from None
     match values:
         case [{"result": {"points": list(points)}}] | [{"result": list(points)}]:
             return points

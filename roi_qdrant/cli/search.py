@@ -12,12 +12,12 @@ from roi_qdrant.cli.options import (
     FilterJson,
     WeightsText,
     Where,
-    check_picture_path,
     four_numbers,
     parse_box,
     parse_weights,
 )
 from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, tell
+from roi_qdrant.cli.pictures import picture_path, save_picture
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import ImageError
 
@@ -63,8 +63,7 @@ def search(
     """Find the images most like an image, or like a box in it."""
     if not (images or ids or text):
         raise typer.BadParameter("give an image, --id or --text")
-    if sheet:
-        check_picture_path(sheet, "--sheet", *images or (), *unlike or ())
+    sheet = picture_path(sheet, "--sheet")
     area, zone = parse_box(box), four_numbers(within, "--within")
     from roi_qdrant import RegionFilter, Stored
 
@@ -95,6 +94,11 @@ def search(
                 tell(f"could not read {error}")
                 unreadable = True
                 continue
+            if not hits and where and not as_json and not next(index.images(1, where=where), None):
+                fields = ", ".join(index.info().fields) or "none"
+                tell(
+                    f"no image passes --where, which takes one condition at a time; the fields are: {fields}"
+                )
             _print(names, hits, as_json, explain, heading=len(queries) > 1)
             if sheet:
                 stored = index.get(query[0].id) if query and isinstance(query[0], Stored) else None
@@ -133,7 +137,6 @@ def _draw(rows: "list[tuple[str, str | None, list[Hit]]]", box: Any, sheet: Path
         )
 
     check_cell_count(sum(1 + len(hits) for _, _, hits in rows))
-    check_picture_path(sheet, "--sheet", *(hit.path for _, _, hits in rows for hit in hits if hit.path))
     cells = [
         [
             cell(path, box, "Query", name),
@@ -144,4 +147,4 @@ def _draw(rows: "list[tuple[str, str | None, list[Hit]]]", box: Any, sheet: Path
         ]
         for name, path, hits in rows
     ]
-    draw_sheet(cells).save(sheet)
+    save_picture(draw_sheet(cells), sheet)

@@ -35,12 +35,15 @@ def ingest(
 ) -> None:
     """Index folders of images. Run it again to catch up with changes."""
     from roi_qdrant.ingest.sources import check_roots
+    from roi_qdrant.ingest.table import MetadataTable
 
+    # Both before the index is created, so that a typo leaves nothing behind.
     check_roots(paths)
+    table = MetadataTable(metadata) if metadata else None
     with _results_only(), target.open(profile, create=True) as index:
         report = index.ingest(
             paths,
-            metadata=metadata,
+            metadata=table,
             text_fields=text_field,
             prune=prune,
             workers=workers,

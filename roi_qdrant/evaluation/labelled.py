@@ -45,7 +45,7 @@ class LabelledSet:
 
         Everything labelled is a query, unless the table `queries` lists them.
         """
-        root = Path(os.path.abspath(folder))  # noqa: PTH100  links keep the names they have in the folder
+        root = Path(os.path.abspath(Path(folder).expanduser()))  # noqa: PTH100  links keep the names they have in the folder
         if not root.is_dir():
             raise InputError(printable(f"{folder} is not a folder"))
         listing = discover(str(root))

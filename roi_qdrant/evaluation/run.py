@@ -39,6 +39,7 @@ def evaluate(
     progress: bool | Progress = False,
 ) -> Evaluation:
     """Measure each profile on the same images and queries. Nothing is written, and no store is needed."""
+    profiles = [profiles] if isinstance(profiles, str | Profile) else profiles
     named = {_name(profile): resolve_profile(profile) for profile in profiles}
     if not named or k < 1 or max_queries < 1:
         raise InputError("an evaluation needs a profile, and k and max_queries of 1 or more")

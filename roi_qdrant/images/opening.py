@@ -23,6 +23,7 @@ _reader = cache(pkgutil.resolve_name)
 
 def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
     try:
+        path = os.path.expanduser(path)  # noqa: PTH111
         status = os.stat(path)  # noqa: PTH116
     except ValueError:
         raise ImageError("not a possible file name") from None

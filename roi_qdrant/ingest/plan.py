@@ -29,10 +29,12 @@ class Step:
     @property
     def has_content(self) -> bool:
         """Whether the record's features are those of the wanted image."""
-        old, wanted = self.old, self.wanted
-        if old is None or not old.hash:
-            return False
-        return old.hash == wanted.hash or (old.stamp == wanted.stamp and old.path == wanted.path)
+        return self.old is not None and self._shows(self.old)
+
+    def _shows(self, record: StoredImage) -> bool:
+        wanted = self.wanted
+        same_file = record.stamp == wanted.stamp and record.path == wanted.path
+        return bool(record.hash) and (record.hash == wanted.hash or same_file)
 
     @property
     def needs_extraction(self) -> bool:
@@ -51,7 +53,7 @@ class Step:
             stamp=wanted.stamp,
             regions=old.regions if old else 0,
             # Boxes drawn on other pixels would mislead.
-            boxes=wanted.boxes if wanted.boxes is not None else before.boxes if self.has_content else (),
+            boxes=wanted.boxes if wanted.boxes is not None else before.boxes if self._shows(before) else (),
             host=wanted.host,
             auto_id=before.auto_id if wanted.id is None else wanted.auto_id,
         )
@@ -75,14 +77,18 @@ class Planner:
         unnamed = self._by_path([wanted for wanted in images if wanted.id is None], by_path)
 
         changed = [step for step in unnamed if not step.has_content]
-        same_size = self._store.having("bytes", (step.wanted.bytes for step in changed))
+        newly_named = [
+            step for step in steps if not (step.old or step.replaces or step.wanted.host) and step.wanted.path
+        ]
+        same_size = self._store.having("bytes", (step.wanted.bytes for step in changed + newly_named))
         sizes = {record.bytes for record in same_size}
         doubtful = [step for step in steps if step.old and step.old.bytes == step.wanted.bytes]
-        doubtful += [step for step in changed if step.wanted.bytes in sizes]
+        doubtful += [step for step in changed + newly_named if step.wanted.bytes in sizes]
         self._hash([step.wanted for step in doubtful if not step.has_content and not step.wanted.hash])
 
         self.claimed.update(step.old.key for step in unnamed if step.old and step.has_content)
         self._follow_moves([step for step in changed if not step.has_content], same_size)
+        self._replace_moved(newly_named, same_size)
         self._name([step.wanted for step in unnamed if step.old is None])
         return steps + unnamed
 
@@ -122,14 +128,7 @@ class Planner:
     def _follow_moves(self, steps: list[Step], records: list[StoredImage]) -> None:
         """A record goes with its content, if that has left the record's path and turned up at another."""
         vacated = {step.old.key: step.old for step in steps if step.old}
-        donors: defaultdict[str, list[StoredImage]] = defaultdict(list)
-        for record in records:
-            if record.hash and record.path and record.host is None and record.key not in self.claimed:
-                donors[record.hash].append(record)
-        takers: defaultdict[str, list[Step]] = defaultdict(list)
-        for step in steps:
-            takers[step.wanted.hash].append(step)
-
+        donors, takers = self._donors(records), _by_hash(steps)
         for digest in takers.keys() & donors.keys():
             free = [
                 one for one in donors[digest] if one.key in vacated or one.missing or is_gone(one.path or "")
@@ -152,6 +151,25 @@ class Planner:
                     self.claimed.add(step.old.key)
         self.displaced += [record for key, record in vacated.items() if key not in self.claimed]
 
+    def _replace_moved(self, steps: list[Step], records: list[StoredImage]) -> None:
+        """A file that has both moved and been given an id takes the place of its old record."""
+        takers = _by_hash(steps)
+        for digest, donors in self._donors(records).items():
+            gone = (
+                [one for one in donors if one.auto_id and is_gone(one.path or "")] if digest in takers else []
+            )
+            for step, record in _pair_by_name(takers.get(digest, []), gone):
+                step.replaces.append(record)
+                self.claimed.add(record.key)
+
+    def _donors(self, records: list[StoredImage]) -> dict[str, list[StoredImage]]:
+        """The unclaimed records of ingested files, by content."""
+        donors: defaultdict[str, list[StoredImage]] = defaultdict(list)
+        for record in records:
+            if record.hash and record.path and record.host is None and record.key not in self.claimed:
+                donors[record.hash].append(record)
+        return donors
+
     def _name(self, images: list[Wanted]) -> None:
         """An id follows from the first path, so that a run that was cut short ends like a clean one."""
         for salt in count():
@@ -165,6 +183,13 @@ class Planner:
                     wanted.id, wanted.auto_id = key, True
                     self.claimed.add(key)
             images = [wanted for wanted in images if wanted.id is None]
+
+
+def _by_hash(steps: list[Step]) -> dict[str, list[Step]]:
+    grouped: defaultdict[str, list[Step]] = defaultdict(list)
+    for step in steps:
+        grouped[step.wanted.hash].append(step)
+    return grouped
 
 
 def _pair_by_name(steps: list[Step], records: list[StoredImage]) -> list[tuple[Step, StoredImage]]:

@@ -3,9 +3,11 @@
 # Paths stay strings here: pathlib would cost more than the system calls do.
 # ruff: noqa: PTH112, PTH120, PTH208
 
+import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, cast
 
 import numpy as np
@@ -16,6 +18,8 @@ from roi_qdrant.errors import ImageError, InputError
 from roi_qdrant.images.decode import ImageSource
 from roi_qdrant.images.discover import discover
 from roi_qdrant.images.formats import IMAGE_EXTENSIONS
+from roi_qdrant.images.names import SKIP_MARKER
+from roi_qdrant.ingest.repeats import Repeats
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sync import Round, Sync
 from roi_qdrant.ingest.table import MetadataTable
@@ -29,21 +33,44 @@ ROUND_BYTES = 32 << 20  # of images held in memory
 
 _SINGLE = (str, os.PathLike, bytes, bytearray, Image.Image, np.ndarray, ImageRecord, Mapping)
 _STREAM_ROUND = 1000
+_log = logging.getLogger("roi_qdrant")
 
 
 def ingest(
-    sync: Sync, sources: Source | Iterable[Source], table: MetadataTable | None, prune: bool
+    sync: Sync, sources: Any, table: MetadataTable | None, text_fields: Sequence[str] | None, prune: bool
 ) -> IngestReport:
-    if not isinstance(sources, (*_SINGLE, Iterable)):
-        raise InputError(f"ingest takes a folder, a file, an image or a list of them, not {sources!r:.60}")
-    entries = [sources] if isinstance(sources, _SINGLE) else sources
-    reader = _Reader(sync, table)
-    sync.run(reader.rounds(entries))
+    reader, fields = _Reader(sync, table), _field_names(text_fields)
+    rounds = reader.rounds(_entries(sources))
+    first = [*islice(rounds, 1)]  # wrong paths and tables are refused here, before anything changes
+    sync.store.choose_text_fields(fields)
+    sync.run(chain(first, rounds))
+    for field in fields or ():
+        if not sync.store.manifest.has_field(field):
+            _log.warning("no image has the text field %r", field)
     gone = [
         record for record in reader.in_scope if not sync.is_claimed(record) and is_gone(record.path or "")
     ]
     sync.report.unmatched = table.unmatched() if table else []
     return sync.finish(gone, prune=prune)
+
+
+def _entries(sources: Any) -> Iterable[Any]:
+    if isinstance(sources, np.ndarray) and sources.dtype.kind in "OU":  # paths, not pixels
+        return sources.ravel().tolist()
+    if isinstance(sources, _SINGLE):
+        return [sources]
+    if not isinstance(sources, Iterable) or hasattr(sources, "columns"):
+        raise InputError(
+            f"ingest takes a folder, a file, an image or a list of them, not a {type(sources).__name__}"
+        )
+    return sources
+
+
+def _field_names(fields: Any) -> list[str] | None:
+    names = fields if isinstance(fields, list | tuple) else [fields]
+    if fields is not None and not all(isinstance(name, str) for name in names):
+        raise InputError(f"text_fields is a list of names, not {fields!r:.60}")
+    return None if fields is None else [*names]
 
 
 def check_roots(paths: Iterable[Any]) -> None:
@@ -59,7 +86,7 @@ def check_roots(paths: Iterable[Any]) -> None:
 class _Reader:
     def __init__(self, sync: Sync, table: MetadataTable | None) -> None:
         self._sync, self._store, self._table = sync, sync.store, table
-        self._seen: set[str] = set()
+        self._repeats = Repeats(sync.fail)
         self._listed: dict[str | None, list[StoredImage]] = {}
         self._roots: list[str] = []
         self.in_scope: list[StoredImage] = []
@@ -73,9 +100,11 @@ class _Reader:
         groups = (group for entry in entries if (group := self._read(entry, check=not whole)))
         size = None if whole else _STREAM_ROUND
         for batch in batched_by_weight(groups, lambda group: _weight(group[0]), ROUND_BYTES, size):
-            images = [wanted for group in batch for wanted in group]
+            images = self._repeats.merged([wanted for group in batch for wanted in group])
             if self._table:
-                self._table.apply(images, self._roots)
+                self._table.apply(
+                    images, self._roots, {record.path or "" for record in self.in_scope}, self._store
+                )
             paths = {wanted.path for wanted in images if wanted.path}
             listed = [record for path in paths for record in self._listed.get(path, ())]
             yield Round(images, listed + self._store.under(paths - self._listed.keys()))
@@ -97,10 +126,6 @@ class _Reader:
         except InputError as error:
             self._sync.fail("an image in memory" if name is None else name, str(error))
             return []
-        if wanted.path and wanted.id is None:
-            if wanted.path in self._seen and wanted.metadata is None and wanted.boxes is None:
-                return []
-            self._seen.add(wanted.path)
         return [wanted]
 
     def _wanted(self, record: ImageRecord) -> Wanted:
@@ -115,6 +140,8 @@ class _Reader:
         )
 
     def _folder(self, root: str) -> list[Wanted]:
+        if not is_gone(os.path.join(root, SKIP_MARKER)):  # noqa: PTH118
+            raise InputError(f"{root} holds a file named {SKIP_MARKER}, so it is not searched for images")
         listing = discover(root)
         records = [record for record in self._store.under([root]) if record.host is None]
         held = sum(not record.missing for record in records)
@@ -130,14 +157,11 @@ class _Reader:
         self._sync.report.skipped += listing.skipped
         for path, reason in listing.failed:
             self._sync.fail(path, reason)
-        files = [file for file in listing.files if file.path not in self._seen]
-        self._seen.update(file.path for file in files)
-        self._listed.update((file.path, []) for file in files)
-        fresh = {file.path for file in files}
+        fresh: dict[str | None, list[StoredImage]] = {file.path: [] for file in listing.files}
         for record in records:
-            if record.path in fresh:
-                self._listed[record.path].append(record)
-        return [*map(Wanted.found, files)]
+            fresh.get(record.path, []).append(record)
+        self._listed |= fresh
+        return [*map(Wanted.found, listing.files)]
 
     def _note_lost(self, path: str | None) -> None:
         """A named file is missing only if its folder is still there, with something in it."""

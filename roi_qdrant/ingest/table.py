@@ -1,37 +1,44 @@
 """Which file each row of a metadata table means."""
 
+# Paths stay strings here: pathlib would cost more than the system calls do.
+# ruff: noqa: PTH118
+
 import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from roi_qdrant.errors import InputError
-from roi_qdrant.ingest.wanted import Wanted, canonical, clean_boxes
+from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.images.decode import read_file
+from roi_qdrant.ingest.wanted import Wanted, canonical, clean_boxes, is_gone
 from roi_qdrant.store.ids import key_of, plain_id
+from roi_qdrant.store.layout import Store
 from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.tables import MetadataRow, read_metadata
+
+Steps = tuple[str, ...]
 
 
 class MetadataTable:
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self._name, self._folder = os.fspath(path), str(Path(path).resolve().parent)
-        self._rows = read_metadata(path)
+        if not isinstance(path, str | os.PathLike):
+            raise InputError("metadata= is the path of a table: for values in memory, pass ImageRecords")
+        self._name, self._rows = os.fspath(path), read_metadata(path)
+        self._folder = str(Path(path).expanduser().resolve().parent)
         self._matched: set[int] = set()
 
-    def apply(self, images: Sequence[Wanted], roots: Sequence[str]) -> None:
+    def apply(
+        self, images: Sequence[Wanted], roots: Sequence[str], indexed: Collection[str], store: Store
+    ) -> None:
         """Give the images their ids and metadata, or raise before any of them is stored."""
         files = {wanted.path: wanted for wanted in images if wanted.path}
-        by_name: defaultdict[str, list[str]] = defaultdict(list)
-        for file in files:
-            by_name[_steps(file)[-1]].append(file)
-        bases = [[*roots], [self._folder], [str(Path.cwd())]]
+        finder = _Finder(files, indexed, roots, [self._folder, str(Path.cwd())])
         lines: dict[object, int] = {}
         for place, row in enumerate(self._rows):
             try:
-                namesakes = by_name.get(_steps(row.file)[-1], [])
-                if path := _find(row.file, namesakes, bases, roots):
+                if path := finder.find(row.file):
                     for claim in [path] if row.id is None else [path, key_of(row.id)]:
                         if lines.setdefault(claim, row.line) != row.line:
                             raise InputError(f"line {lines[claim]} names the same file or id: keep one row")
@@ -44,6 +51,13 @@ class MetadataTable:
                 f"{self._name}: no row names a file that is being ingested, such as {next(iter(files))}; "
                 f"its first row names {self._rows[0].file!r}"
             )
+        named = {key_of(wanted.id): path for path, wanted in files.items() if wanted.sole}
+        for key, record in store.get([*named]).items():
+            if record.path and record.path not in files and _differs(record.path, named[key]):
+                raise InputError(
+                    f"{self._name}, line {lines[key]}: the id {record.id!r} already belongs to "
+                    f"{record.path}, which is not being ingested: use another id, or remove that image first"
+                )
 
     def unmatched(self) -> list[str]:
         return [row.file for place, row in enumerate(self._rows) if place not in self._matched]
@@ -58,28 +72,56 @@ def _describe(wanted: Wanted, row: MetadataRow) -> None:
         wanted.id, wanted.sole = plain_id(row.id), True
 
 
-def _find(typed: str, namesakes: list[str], bases: list[list[str]], roots: Sequence[str]) -> str | None:
+def _differs(stored: str, new: str) -> bool:
+    """Whether the stored file is still there, and is not just another copy of the new one."""
+    with suppress(ImageError):
+        return read_file(stored) != read_file(new)
+    return not is_gone(stored)
+
+
+class _Finder:
     """An exact path first; then one that ends as typed, whatever the letter case, accents and slashes."""
-    if not namesakes:
-        return None
-    steps = _steps(typed)
-    alike = [path for path in namesakes if _steps(path)[-len(steps) :] == steps]
-    if len(alike) == 1 and len(namesakes) == 1:
-        return alike[0]
-    for folders in bases:
-        exact = {canonical(Path(folder, typed.replace("\\", "/"))) for folder in folders}
-        if found := exact.intersection(namesakes):
-            return _only([*found], typed)
-    if not alike and re.match(r"[/\\]|[A-Za-z]:", typed) and not Path(typed).exists():
-        # Written on another machine: the ingested folder's name and all below it must agree.
-        alike = [
+
+    def __init__(
+        self, files: Collection[str], indexed: Collection[str], roots: Sequence[str], folders: list[str]
+    ) -> None:
+        self._files, self._indexed, self._roots = files, indexed, roots
+        self._bases = [roots, *([folder] for folder in folders)]
+        self._endings: dict[int, dict[Steps, list[str]]] = {}
+
+    def find(self, typed: str) -> str | None:
+        relative = typed.replace("\\", "/")
+        for resolve in (os.path.normpath, canonical):  # the first asks nothing of the disk
+            spellings = [{resolve(os.path.join(base, relative)) for base in bases} for bases in self._bases]
+            for paths in spellings:
+                if found := [path for path in paths if path in self._files]:
+                    return _only(found, typed)
+        alike = self._ending_in(_steps(typed))
+        for path in set().union(*spellings):
+            # The row means a file that is lost or is not being ingested, not a namesake of it.
+            if (path in self._indexed or not is_gone(path)) and _steps(path) not in map(_steps, alike):
+                return None
+        if not alike and re.match(r"[/\\]|[A-Za-z]:", typed):
+            alike = self._from_another_machine(_steps(typed))
+        return _only(alike, typed) if alike else None
+
+    def _ending_in(self, steps: Steps) -> list[str]:
+        if len(steps) not in self._endings:
+            endings = self._endings[len(steps)] = {}
+            for path in self._files:
+                endings.setdefault(_steps(path)[-len(steps) :], []).append(path)
+        return self._endings[len(steps)].get(steps, [])
+
+    def _from_another_machine(self, steps: Steps) -> list[str]:
+        """The ingested folder's name and all below it must agree."""
+        return [
             path
-            for path in namesakes
-            for root in roots
+            for root, above in ((root, _steps(root)) for root in self._roots)
+            for place, step in enumerate(steps)
+            if step == above[-1]
+            for path in self._ending_in(above + steps[place + 1 :])
             if path.startswith(root + os.sep)
-            and (tail := _steps(path)[len(_steps(root)) - 1 :]) == steps[-len(tail) :]
         ]
-    return _only(alike, typed) if alike else None
 
 
 def _only(paths: list[str], typed: str) -> str:
@@ -89,6 +131,6 @@ def _only(paths: list[str], typed: str) -> str:
     return first
 
 
-def _steps(path: str) -> list[str]:
+def _steps(path: str) -> Steps:
     folded = unicodedata.normalize("NFC", path).casefold()
-    return [step for step in re.split(r"[/\\]", folded) if step not in ("", ".")] or [""]
+    return tuple(step for step in re.split(r"[/\\]", folded) if step not in ("", ".")) or ("",)

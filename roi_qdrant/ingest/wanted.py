@@ -103,4 +103,6 @@ def is_gone(path: str) -> bool:
 def clean_boxes(boxes: Any) -> tuple[Box, ...]:
     if isinstance(boxes, str | bytes) or not hasattr(boxes, "__len__") or len(boxes) > MAX_BOXES:
         raise InputError(f"boxes must be a list of at most {MAX_BOXES} boxes, each (x, y, width, height)")
+    if not all(hasattr(box, "__len__") and len(box) == 4 for box in boxes):
+        raise InputError(f"boxes must be a list of boxes, like [(x, y, width, height)], not {boxes!r:.60}")
     return tuple(check_box(box, (MAX_SIDE, MAX_SIDE)) for box in boxes)

@@ -29,6 +29,8 @@ _BUILT_IN = {
 
 def resolve_profile(profile: str | Profile) -> Profile:
     """A profile from its name, from "name:parameter=value,...", or itself."""
+    if not isinstance(profile, str | Profile):
+        raise ProfileError(f"a profile is a name or a Profile object, not {profile!r:.60}")
     return profile if isinstance(profile, Profile) else build_profile(*parse_profile(profile))
 
 

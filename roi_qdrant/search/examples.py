@@ -1,7 +1,10 @@
 """Whatever a user gives as an example, turned into a query."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
 
 from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.images.decode import ImageSource, check_box, decode
@@ -61,6 +64,10 @@ def intent_of(
     positive, negative = _as_list(like), _as_list(unlike)
     if len(positive) + len(negative) > MAX_EXAMPLES:
         raise InputError(f"a query takes at most {MAX_EXAMPLES} examples")
+    if not isinstance(weights, Weights | None):
+        raise InputError(f"weights are given like Weights(color=1, texture=0.5), not as {weights!r:.60}")
+    if box is not None and not positive:
+        raise InputError("a box needs an image to lie in")
     if box is not None and len(positive) != 1:
         raise InputError("a box belongs to one example: with several, give each its own as Crop(image, box)")
     if negative and not positive:
@@ -100,6 +107,13 @@ def _stored_query(store: Store, image_id: ImageId, box: Box | None) -> Query:
     if (path := path_in(payload)) is None:
         raise InputError(f"image {image_id!r} has no file to cut a box from: pass the image itself")
     return describe(store.extractor, path, box)
+
+
+def as_queries(queries: Any) -> Iterable[Examples]:
+    one_array = isinstance(queries, np.ndarray) and queries.ndim in (2, 3) and queries.dtype.kind not in "OU"
+    if one_array or isinstance(queries, str | bytes) or not isinstance(queries, Iterable):
+        raise InputError("search_many takes a list of queries")
+    return queries
 
 
 def _as_list(examples: Any) -> list[Example]:

@@ -27,7 +27,11 @@ class HostResult(NamedTuple):
 def read_results(results: Any) -> dict[Key, HostResult]:
     """In the order given. An id that is repeated keeps its first place."""
     results = getattr(results, "points", results)
-    if isinstance(results, str | bytes | Mapping) or not isinstance(results, Iterable):
+    if (
+        isinstance(results, str | bytes | Mapping)
+        or not isinstance(results, Iterable)
+        or hasattr(results, "columns")
+    ):
         raise InputError("candidates are a list of Qdrant points, of (id, score) pairs, or of ids")
     entries = [*islice(results, MAX_LIMIT + 1)]
     if len(entries) > MAX_LIMIT:
@@ -48,11 +52,18 @@ def _result(entry: Any) -> HostResult:
     else:
         image_id = getattr(entry, "id", entry)
         score, payload = getattr(entry, "score", None), getattr(entry, "payload", None)
-    if score is not None and not (isinstance(score, float | Real) and abs(float(score)) < 1e300):
+        if payload is None and hasattr(entry, "payload"):  # their query asked for none, so ours is not added
+            payload = {}
+    if score is not None and not _is_finite(score):
         raise InputError(f"the score of candidate {image_id!r:.60} is not a finite number: {score!r:.60}")
     if payload is not None and not isinstance(payload, dict):
         raise InputError(f"the payload of candidate {image_id!r:.60} is not an object")
     return HostResult(plain_id(image_id), None if score is None else float(score), payload)
+
+
+def _is_finite(score: Any) -> bool:
+    size: Any = abs(score) if isinstance(score, float | Real) else math.nan
+    return size < 1e300
 
 
 def higher_is_better(results: Iterable[HostResult], kind: ScoreKind) -> Array:

@@ -71,5 +71,9 @@ class SearchOptions:
             check_count("candidates", self.candidates)
         check_fraction("min_score", self.min_score)
         check_fraction("text_share", self.text_share)
-        if self.text is not None and len(self.text) > MAX_TEXT:
-            raise InputError(f"the text of a query may be up to {MAX_TEXT:,} characters")
+        if self.text is not None and not (isinstance(self.text, str) and len(self.text) <= MAX_TEXT):
+            raise InputError(f"the text of a query is a string of up to {MAX_TEXT:,} characters")
+        if not isinstance(self.regions, RegionFilter | None):
+            raise InputError(
+                f"regions are given like RegionFilter(min_area=0.1), not as {self.regions!r:.60}"
+            )

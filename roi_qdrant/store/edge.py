@@ -7,7 +7,8 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from errno import EACCES, EROFS
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -15,7 +16,6 @@ from weakref import WeakValueDictionary
 import qdrant_edge as edge
 
 from roi_qdrant.errors import RoiQdrantError, StoreError
-from roi_qdrant.images.names import SKIP_MARKER
 from roi_qdrant.store.edge_filter import edge_filter
 from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
 from roi_qdrant.store.engine import (
@@ -68,6 +68,9 @@ class EdgeEngine:
             yield
         except (RoiQdrantError, KeyboardInterrupt, SystemExit):
             raise
+        except OSError as error:
+            need = ", and even a search must be able to write there" if error.errno in (EACCES, EROFS) else ""
+            raise StoreError(f"cannot use {self.location}: {error.strerror or error}{need}") from error
         except BaseException as error:  # Edge raises bare Exception, and a Rust panic is not even that
             raise StoreError(f"the store in {self.location} failed: {error}") from error
 
@@ -104,9 +107,10 @@ class EdgeEngine:
 
     def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
         shards = {}
+        with suppress(StoreError):
+            self.release()  # shards are open only if their folder was deleted under another handle
         with self._guarded():
             self._catalog.require_space()
-            (self._catalog.folder / SKIP_MARKER).touch()
             for part, shape in shapes.items():
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()
@@ -122,7 +126,7 @@ class EdgeEngine:
                 yield
                 return
             with self._guarded():
-                self._catalog.folder.mkdir(parents=True, exist_ok=True)
+                self._catalog.claim_folder()
                 self._write_lock.acquire(activity, self._wait)
             try:
                 self._announce(activity)
@@ -273,9 +277,12 @@ class EdgeEngine:
 
     def release(self) -> None:
         with self._calls, self._guarded():
-            while self._shards:
-                self._shards.popitem()[1].close()
-            self._open_lock.release()
+            shards, self._shards = self._shards, {}
+            try:
+                for shard in shards.values():
+                    shard.close()
+            finally:
+                self._open_lock.release()
 
     def close(self) -> None:
         with _open_engines_lock:

@@ -9,6 +9,7 @@ import shutil
 from pathlib import Path
 
 from roi_qdrant.errors import StoreError
+from roi_qdrant.images.names import SKIP_MARKER
 from roi_qdrant.store.engine import PARTS, Json, Part
 
 LIVE, NEXT = "index", "next"
@@ -34,6 +35,17 @@ class Catalog:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(self.path)
+
+    def claim_folder(self) -> None:
+        """The default index is named `images`, as many a folder of photos is."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        names = {path.name for path in self.folder.iterdir()}
+        if names and not names & {SKIP_MARKER, f"{LIVE}.lock"}:
+            raise StoreError(
+                f"{self.folder} holds other files, so no index is made there: choose another store"
+            )
+        if SKIP_MARKER not in names:
+            (self.folder / SKIP_MARKER).touch()
 
     def new_shard_folder(self, part: Part) -> Path:
         return self.folder / f"{part}-{os.urandom(4).hex()}"

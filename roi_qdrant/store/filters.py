@@ -8,6 +8,7 @@ from typing import Any
 from roi_qdrant.errors import InputError
 from roi_qdrant.store.engine import Json, wire_id
 from roi_qdrant.store.ids import key_of
+from roi_qdrant.store.plain import plain_value
 
 _CLAUSES = ("must", "should", "must_not")
 _BOUNDS = {"gt", "gte", "lt", "lte"}
@@ -30,7 +31,7 @@ def as_json(filter: Any) -> Json | None:
     if filter is None:
         return None
     try:
-        text = filter if isinstance(filter, str) else json.dumps(filter, default=_dump, allow_nan=False)
+        text = filter if isinstance(filter, str) else json.dumps(filter, default=plain_value, allow_nan=False)
         plain = json.loads(text, object_hook=_without_nulls, parse_constant=_refuse)
         json.dumps(plain, ensure_ascii=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
@@ -38,14 +39,6 @@ def as_json(filter: Any) -> Json | None:
     if not isinstance(plain, dict):
         raise InputError('a filter is an object such as {"must": [{"key": "a", "match": {"value": 1}}]}')
     return plain
-
-
-def _dump(value: Any) -> Any:
-    if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    if hasattr(value, "isoformat"):
-        return value.isoformat()
-    raise TypeError(f"it holds a {type(value).__name__}")
 
 
 def _without_nulls(fields: Json) -> Json:
@@ -108,6 +101,13 @@ def _check_tests(key: str, tests: Json) -> None:
             _check_fields(test, allowed, f"`{name}` on {key!r}")
     if len(tests.get("match", [0])) != 1:
         raise InputError(f"`match` on {key!r} takes exactly one of value, any, except or text")
+    for name in tests.get("match", {}).keys() & {"any", "except"}:
+        values = tests["match"][name]
+        if not isinstance(values, list) or {type(value) for value in values} not in ({str}, {int}, set()):
+            raise InputError(f"`{name}` on {key!r} takes a list of texts or of integers, not {values!r:.60}")
+    for bound in tests.get("range", {}).values():
+        if isinstance(bound, str) and not re.match(r"\d{4}-\d\d-\d\d", bound):
+            raise InputError(f"`range` on {key!r} takes numbers without quotes, or dates, not {bound!r:.60}")
     if isinstance(tests.get("match", {}).get("value"), float):
         raise InputError(f"`match` on {key!r} takes text, an integer or a boolean: use `range` for a float")
 

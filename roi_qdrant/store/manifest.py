@@ -8,6 +8,8 @@ from typing import Any
 from roi_qdrant.errors import ProfileError, StoreError
 from roi_qdrant.profiles import Profile, build_profile, parse_profile
 from roi_qdrant.store.engine import Json
+from roi_qdrant.store.filters import key_steps
+from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS
 
 FORMAT = 1
 
@@ -43,6 +45,13 @@ class Manifest:
 
     def as_json(self) -> Json:
         return asdict(self)
+
+    def has_field(self, name: str) -> bool:
+        """False only where it is sure that no image has this top-level metadata field."""
+        known = {key_steps(key)[1][0] for key in self.indexes if key.startswith("metadata.")} | {
+            *self.bulky_fields
+        }
+        return bool(known & {name, name.partition(".")[0]}) or len(self.indexes) >= MAX_INDEXED_FIELDS
 
     def resolve(self, wanted: str | Profile | None) -> Profile:
         """The profile to work with. `wanted` may differ from the index's own only in how it scores."""

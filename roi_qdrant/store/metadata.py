@@ -8,6 +8,7 @@ from typing import Any
 from roi_qdrant.errors import InputError
 from roi_qdrant.store.engine import Json, Sparse
 from roi_qdrant.store.filters import quoted
+from roi_qdrant.store.plain import plain_value
 
 MAX_METADATA_BYTES = 1 << 20
 MAX_INDEXED_FIELDS = 32
@@ -21,10 +22,10 @@ def clean_metadata(metadata: Any) -> Json:
     if not isinstance(metadata, Mapping):
         raise InputError(f"metadata must be a mapping, not {type(metadata).__name__}")
     try:
-        text = json.dumps(dict(metadata), allow_nan=False, ensure_ascii=False, default=_plain).encode()
+        text = json.dumps(dict(metadata), ensure_ascii=False, default=plain_value).encode()
         if len(text) > MAX_METADATA_BYTES:
             raise ValueError(f"it is over {MAX_METADATA_BYTES >> 20} MiB")
-        clean = json.loads(text, parse_int=_int64)
+        clean = json.loads(text, parse_int=_int64, parse_constant=_finite)
         if _depth(clean) > _MAX_DEPTH:
             raise ValueError(f"it is nested more than {_MAX_DEPTH} deep")
     except (TypeError, ValueError, RecursionError) as error:
@@ -32,11 +33,9 @@ def clean_metadata(metadata: Any) -> Json:
     return clean
 
 
-def _plain(value: Any) -> Any:
-    for method in ("isoformat", "tolist"):  # dates, and NumPy's numbers
-        if hasattr(value, method):
-            return getattr(value, method)()
-    raise TypeError(f"a {type(value).__name__} is not JSON")
+def _finite(constant: str) -> None:
+    if constant != "NaN":  # which is how NumPy and pandas write a missing value
+        raise ValueError(f"it holds {constant}")
 
 
 def _int64(digits: str) -> int:

@@ -2,55 +2,77 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, time
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.store.engine import Json
 from roi_qdrant.store.filters import quoted
 
-_CONDITION = re.compile(r"\s*(.+?)\s*(==|!=|<=|>=|=|<|>)\s*(.*?)\s*", re.DOTALL)
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
+Where = str | Sequence[str] | None
+Schemas = Mapping[str, str | None]
+"""An index's payload indexes, which tell each field's type."""
+
+_CONDITION = re.compile(r"\s*([^=<>]+?)\s*(==|!=|<=|>=|=<|=>|<>|=|<|>)\s*(.*?)\s*", re.DOTALL)
+_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,18})")
 _NUMBER = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
-_BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
+_BOUNDS = {"<": "lt", "<=": "lte", "=<": "lte", ">": "gt", ">=": "gte", "=>": "gte"}
+_EXACT_IN_A_FLOAT = 2**53
 
 
-def parse_where(conditions: Sequence[str], schemas: Mapping[str, str | None]) -> Json | None:
-    """All the conditions at once. `schemas` is the index's payload indexes, which tell each field's type."""
-    parsed = [_parse(condition, schemas) for condition in conditions]
+def parse_where(where: Where, schemas: Schemas) -> Json | None:
+    """All the conditions at once."""
+    parsed = [_condition(*parts, schemas) for parts in split_where(where, schemas)]
     return {"must": parsed} if parsed else None
 
 
-def _parse(condition: str, schemas: Mapping[str, str | None]) -> Json:
-    parts = _CONDITION.fullmatch(condition)
-    if not parts:
-        raise InputError(f"write a condition as KEY=VALUE, or with != < <= > >=, not {condition!r}")
-    key, operator, value = parts.groups()
-    if f"metadata.{quoted(key)}" in schemas:
-        key = quoted(key)
-    if operator in _BOUNDS:
-        return {"key": key, "range": {_BOUNDS[operator]: _bound(value, condition)}}
-    tests = _equalities(value)
+def split_where(where: Where, schemas: Schemas) -> list[tuple[str, str, str]]:
+    """(key, operator, value) of each condition."""
+    split = []
+    for condition in where if isinstance(where, list | tuple | set) else [] if where is None else [where]:
+        parts = _CONDITION.fullmatch(condition) if isinstance(condition, str) else None
+        if not parts:
+            raise InputError(f"write a condition as KEY=VALUE, or with != < <= > >=, not {condition!r:.80}")
+        key, operator, value = parts.groups()
+        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
+            value = value[1:-1]
+        split.append((quoted(key) if f"metadata.{quoted(key)}" in schemas else key, operator, value))
+    return split
+
+
+def _condition(key: str, operator: str, value: str, schemas: Schemas) -> Json:
     schema = schemas.get(f"metadata.{key}")
+    if operator in _BOUNDS:
+        return {"key": key, "range": {_BOUNDS[operator]: _bound(key, _BOUNDS[operator], value, schema)}}
+    tests = _equalities(value)
     # Only the field's own type, where known: one unindexed alternative would make the engine scan.
     readings = [tests[schema]] if schema in tests else tests.values()
-    return {"must_not" if operator == "!=" else "should": [{"key": key, **test} for test in readings]}
+    return {"must_not" if operator in ("!=", "<>") else "should": [{"key": key, **test} for test in readings]}
 
 
 def _equalities(value: str) -> dict[str | None, Json]:
     tests: dict[str | None, Json] = {"keyword": {"match": {"value": value}}}
     if value.lower() in ("true", "false"):
         tests["bool"] = {"match": {"value": value.lower() == "true"}}
-    if _INTEGER.fullmatch(value):
+    if _INTEGER.fullmatch(value) and -(2**63) <= int(value) < 2**63:
         tests["integer"] = {"match": {"value": int(value)}}
-    if _NUMBER.fullmatch(value):
+    # As a float, a long integer would also equal its neighbours.
+    if _NUMBER.fullmatch(value) and abs(float(value)) < _EXACT_IN_A_FLOAT:
         tests["float"] = {"range": {"gte": float(value), "lte": float(value)}}
     return tests
 
 
-def _bound(value: str, condition: str) -> float | str:
+def _bound(key: str, bound: str, value: str, schema: str | None) -> float | str:
     if _NUMBER.fullmatch(value):
+        if schema == "keyword":
+            raise InputError(
+                f"{key} holds text, so it compares with a date such as 2024-01-31, not with {value}"
+            )
         return float(value)
     try:
-        return datetime.fromisoformat(value).isoformat()
+        moment = datetime.fromisoformat(value)
     except ValueError:
-        raise InputError(f"{condition!r} must compare with a number or a date such as 2024-01-31") from None
+        raise InputError(
+            f"{key} must compare with a number or a date such as 2024-01-31, not {value!r}"
+        ) from None
+    whole_day = len(value) <= len("2024-01-31") and bound in ("lte", "gt")
+    return (datetime.combine(moment, time.max) if whole_day else moment).isoformat()

@@ -20,7 +20,7 @@ _SAVE_AS = 'save it as "CSV UTF-8" or as JSON Lines in UTF-8'
 def read_table(path: str | os.PathLike[str]) -> list[Row]:
     """The rows of a table, with typed values. Anything malformed or ambiguous is an InputError."""
     with faults_named(path):
-        text = _read_text(Path(path))
+        text = _read_text(Path(path).expanduser())
         is_json = Path(path).suffix.lower() in (".json", ".jsonl", ".ndjson") or re.match(r"[\s\[]*\{", text)
         return json_rows(text) if is_json else delimited_rows(text)
 

@@ -37,6 +37,8 @@ class FormRoute(APIRoute):
 
 
 async def _read(request: Request) -> FormData:
+    if request.scope["query_string"]:
+        raise InputError("send the fields in the form, as curl -F does, and not in the address")
     if not request.headers.get("content-type", _FORM_TYPES[0]).lower().startswith(_FORM_TYPES):
         raise HTTPException(415, "send the fields as multipart/form-data, as curl -F does")
     try:
