@@ -19,7 +19,7 @@ from measuring import COMMAND, heading, median_ms, process_seconds, random_box, 
 from PIL import Image
 
 from roi_qdrant import ImageIndex, ImageRecord, extract
-from roi_qdrant.store.edge_build import used_bytes
+from roi_qdrant.store.edge_cache import used_bytes
 
 RECALL_QUERIES = 40
 

@@ -147,7 +147,6 @@ def search_variants(data):
     for names in (
         ("hsv",),
         ("contrast",),
-        ("colored edges",),
         ("red patterns",),
         ("tones",),
         ("edges across", "edges down"),
@@ -168,6 +167,10 @@ def finder_variants():
     def itti_square(each):
         return cv2.resize(PAPER.saliency(each), (32, 32), interpolation=cv2.INTER_AREA)
 
+    def joined(each):
+        product = VISUAL.saliency(each) * np.sqrt(itti_square(each))
+        return tiles.to_boxes(object_saliency.main_object(product / product.max())[None], each.size)[0]
+
     def ours(each):
         return tiles.to_boxes(object_saliency.main_object(VISUAL.saliency(each))[None], each.size)[0]
 
@@ -179,6 +182,7 @@ def finder_variants():
     yield "Without border contrast", ours, patch.object(object_saliency, "border_contrast", flat)
     yield "Without enclosure", ours, patch.object(object_saliency, "enclosure", flat)
     yield "Without the centre prior", ours, patch.object(object_saliency, "_CENTRE_PRIOR", np.float32(1))
+    yield "Times the root of paper B's saliency map", joined, ExitStack()
     yield "Paper B's saliency map, under our threshold", of_itti, ExitStack()
     yield "Paper A's largest region", of_paper, ExitStack()
     yield "The whole picture", lambda each: (0, 0, *each.size), ExitStack()

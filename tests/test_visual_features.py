@@ -6,7 +6,7 @@ import pytest
 
 from roi_qdrant.features.box_voting import voted_box
 from roi_qdrant.features.cells import Codes, cell_histogram, coverage, layouts
-from roi_qdrant.features.color_codes import coarse_colors, hsv_codes
+from roi_qdrant.features.color_codes import hsv_codes
 from roi_qdrant.features.diffusion import common_theme
 from roi_qdrant.features.readable import to_hsv
 from roi_qdrant.features.sketches import SKETCH_SIZE, Part, to_sketch
@@ -26,9 +26,8 @@ def test_histograms_from_cells_equal_those_of_the_pixels():
     assert layouts(counts, corners, grid, 2)[0].tolist() == expected
 
 
-@pytest.mark.parametrize("coder", [hsv_codes, coarse_colors])
-def test_hue_is_a_circle(coder):
-    below, above, green = coder(
+def test_hue_is_a_circle():
+    below, above, green = hsv_codes(
         to_hsv(np.array([[(220, 0, 15), (220, 15, 0), (0, 220, 0)]], np.uint8))
     ).plane[0]
     assert below == above != green

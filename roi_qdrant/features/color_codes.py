@@ -6,17 +6,9 @@ import numpy as np
 from roi_qdrant.features.cells import Codes, joint_codes, steps
 from roi_qdrant.models import Array
 
-_LEVELS = np.arange(256)
-
-
-def _hues(count: int) -> Array:
-    """Hue is a circle: a turn of half a bin keeps the reds on either side of zero together."""
-    return ((_LEVELS + 128 // count) % 256 * count // 256).astype(np.uint8)
-
-
 _QUARTERS = steps(64, 128, 192)
-_HUES_16, _HUES_8 = _hues(16), _hues(8)
-_LEAST_COLOR = 50  # of saturation and of value: below it, hue is noise
+# Hue is a circle: a turn of half a bin keeps the reds on either side of zero together.
+_HUES_16 = ((np.arange(256) + 8) % 256 // 16).astype(np.uint8)
 _INTENSITY_CONTRASTS = steps(-31, -11, -3, 4, 12, 32, zero=128)
 _COLOR_CONTRASTS = steps(-6, -1, 2, 7, zero=128)
 _SURROUND = (11, 11)
@@ -29,14 +21,6 @@ def hsv_codes(hsv: Array) -> Codes:
     """16 hues by 4 saturations by 4 values. `hsv` comes from `readable.to_hsv`."""
     hue, saturation, value = cv2.split(hsv)
     return joint_codes((hue, _HUES_16), (saturation, _QUARTERS), (value, _QUARTERS))
-
-
-def coarse_colors(hsv: Array) -> Codes:
-    """4 greys and 8 hues."""
-    hue, saturation, value = cv2.split(hsv)
-    codes = cv2.LUT(value, _QUARTERS)
-    cv2.copyTo(cv2.LUT(hue, _HUES_8 + 4), (cv2.min(saturation, value) > _LEAST_COLOR).view(np.uint8), codes)
-    return Codes(codes, 12)
 
 
 def contrast_codes(opponent: Array) -> Codes:

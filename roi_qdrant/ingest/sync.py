@@ -18,6 +18,7 @@ from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
 
 _WRITE_IMAGES, _WRITE_SECONDS = 32, 1.0
+_MANY = 5000
 
 
 @dataclass
@@ -80,6 +81,8 @@ class Sync:
             self.report.pruned = len(missing)
         else:
             self.store.update([(record, replace(record, missing=True)) for record in missing])
+        if self._extracted > _MANY:
+            self._workers.close()  # their memory is better spent on the graph
         self.store.engine.optimize()
         self.report.failed.sort()
         return self.report

@@ -39,7 +39,7 @@ class Projection(NamedTuple):
 Projections = Mapping[str, Projection]
 """By the aspect's name."""
 
-_COLORS = ("hsv", "contrast", "colored edges", "red patterns")
+_COLORS = ("hsv", "contrast", "red patterns")
 _EDGES = ("edges across", "edges down")
 ASPECTS: dict[Level, tuple[Aspect, Aspect]] = {
     "global": (

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from roi_qdrant.features.cells import Codes, cell_histogram, coverage, layouts, paired
-from roi_qdrant.features.color_codes import coarse_colors, contrast_codes, hsv_codes, tone_codes
+from roi_qdrant.features.cells import Codes, cell_histogram, coverage, layouts
+from roi_qdrant.features.color_codes import contrast_codes, hsv_codes, tone_codes
 from roi_qdrant.features.readable import to_hsv
 from roi_qdrant.features.texture_codes import band_codes, binary_patterns, edge_codes, edge_pairs
 from roi_qdrant.models import Array
@@ -49,9 +49,7 @@ def histograms(canvas: Canvas, corners: Array, grid: tuple[int, int]) -> Histogr
     smooth = cv2.pyrDown(canvas.grey)
     edges = edge_codes(smooth, 8, signed=False)
     cover = coverage(corners, grid)
-    counts = {
-        name: cover @ cell_histogram(codes, grid) for name, codes in _layers(canvas, smooth, edges).items()
-    }
+    counts = {name: cover @ cell_histogram(codes, grid) for name, codes in _layers(canvas, smooth).items()}
     layout = layouts(cell_histogram(edges, grid), corners, grid, _LAYOUT_SIDE)
     counts["edge layout"] = layout.reshape(len(corners), -1)
     return {name: count / count.sum(axis=1, keepdims=True) for name, count in counts.items()}
@@ -63,13 +61,12 @@ def edge_shares(found: Histograms) -> Array:
     return layout.reshape(len(layout), _LAYOUT_SIDE**2, -1).sum(axis=1)[:, 1:] @ _SLANTS
 
 
-def _layers(canvas: Canvas, smooth: Array, edges: Codes) -> dict[str, Codes]:
+def _layers(canvas: Canvas, smooth: Array) -> dict[str, Codes]:
     intensity, red, _ = cv2.split(canvas.opponent)
     across, down = edge_pairs(edge_codes(canvas.grey, 12, signed=True))
     return {
         "hsv": hsv_codes(canvas.hsv),
         "contrast": contrast_codes(canvas.opponent),
-        "colored edges": paired(coarse_colors(canvas.hsv), edges),
         "red patterns": binary_patterns(red, 1, radius=2),
         "tones": tone_codes(intensity),
         "dark patterns": binary_patterns(canvas.grey, 10),

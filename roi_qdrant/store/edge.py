@@ -16,8 +16,10 @@ from weakref import WeakValueDictionary
 import qdrant_edge as edge
 
 from roi_qdrant.errors import RoiQdrantError, StoreError
+from roi_qdrant.store.edge_cache import used_bytes, warm
 from roi_qdrant.store.edge_filter import edge_filter
 from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
+from roi_qdrant.store.edge_settings import SCAN_BYTES, index_params, shard_config
 from roi_qdrant.store.engine import (
     PARTS,
     TEXT_VECTOR,
@@ -28,14 +30,14 @@ from roi_qdrant.store.engine import (
     Sparse,
     VectorShape,
     all_of,
+    breadth,
     with_keys,
 )
 from roi_qdrant.store.ids import Key
 from roi_qdrant.store.lock import NamedLock
 
-# Scanning this many bytes of vectors is about as quick as walking a graph.
-SCAN_BYTES = 4 << 20
 _FLUSH_SECONDS = 5
+_SEARCHES_BEFORE_WARMING = 10
 _IDLE = "a program that has it open"
 _log = logging.getLogger("roi_qdrant")
 _open_engines: WeakValueDictionary[Path, EdgeEngine] = WeakValueDictionary()
@@ -60,7 +62,7 @@ class EdgeEngine:
         self._calls, self._writer = threading.RLock(), threading.RLock()
         self._activity = _IDLE
         self._written: Counter[Part] = Counter()
-        self._flushed_at = time.monotonic()
+        self._flushed_at, self._searches = time.monotonic(), 0
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -77,18 +79,22 @@ class EdgeEngine:
     @contextmanager
     def _shard(self, part: Part) -> Iterator[edge.EdgeShard]:
         with self._calls, self._guarded():
-            if not self._shards:
-                self._load(self._wait)
+            if part not in self._shards:
+                self._load(part)
             yield self._shards[part]
 
-    def _load(self, wait: float) -> None:
-        self._open_lock.acquire(self._activity, wait)
+    def _load(self, part: Part) -> None:
+        """Only when first needed: most searches for a whole image never touch the regions."""
+        self._open_lock.acquire(self._activity, self._wait)
         try:
-            for part, shard in self._content()["shards"].items():
-                self._shards[part] = edge.EdgeShard.load(str(self._catalog.folder / shard["folder"]))
+            warm(self._folder_of(part), "vector_storage", "vector_index")
+            self._shards[part] = edge.EdgeShard.load(str(self._folder_of(part)))
         except BaseException:
             self.release()
             raise
+
+    def _folder_of(self, part: Part) -> Path:
+        return self._catalog.folder / self._content()["shards"][part]["folder"]
 
     def _content(self) -> Json:
         content = self._catalog.read()
@@ -114,7 +120,7 @@ class EdgeEngine:
             for part, shape in shapes.items():
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()
-                edge.EdgeShard.create(str(folder), _config(part, shape)).close()
+                edge.EdgeShard.create(str(folder), shard_config(part, shape)).close()
                 vector_bytes = shape.size * (1 if shape.distance == "dot" else 2)
                 shards[part] = {"folder": folder.name, "vector_bytes": vector_bytes, "built": 0, "written": 0}
             self._catalog.write({"manifest": manifest, "shards": shards})
@@ -146,7 +152,7 @@ class EdgeEngine:
             shard.update(operation)
             # The log already survives a killed process. Flushing trims it, and covers a power cut.
             if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
-                for each in PARTS:
+                for each in filter(self._shards.__contains__, PARTS):
                     self._shards[each].flush()
                 self._flushed_at = time.monotonic()
 
@@ -173,8 +179,7 @@ class EdgeEngine:
     def index_field(self, part: Part, field: str, schema: str | None) -> None:
         self._update(part, edge.UpdateOperation.delete_field_index(field))
         if schema:
-            kind = getattr(edge.PayloadSchemaType, schema.title())
-            self._update(part, edge.UpdateOperation.create_field_index(field, kind))
+            self._update(part, edge.UpdateOperation.create_field_index(field, index_params(field, schema)))
 
     def retrieve(
         self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
@@ -207,6 +212,11 @@ class EdgeEngine:
             return shard.count(edge.CountRequest(True, edge_filter(filter)))
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
+        self._searches += 1
+        if self._searches == _SEARCHES_BEFORE_WARMING:  # more than one command's worth
+            threading.Thread(
+                target=warm, args=(self._folder_of("images"), "payload_storage"), daemon=True
+            ).start()
         return [
             [point.id for point in self._query(part, edge.Query.Nearest(vector), limit, filter)]
             for part, vector, limit, filter in requests
@@ -217,7 +227,13 @@ class EdgeEngine:
         return {point.id: point.score for point in self._query("images", query, limit, filter)}
 
     def _query(self, part: Part, query: edge.Query, limit: int, filter: Json | None) -> list[Any]:
-        request = edge.QueryRequest(limit, query=query, filter=edge_filter(filter), with_payload=False)
+        request = edge.QueryRequest(
+            limit,
+            query=query,
+            filter=edge_filter(filter),
+            params=edge.SearchParams(breadth(limit)),
+            with_payload=False,
+        )
         with self._shard(part) as shard:
             return shard.query(request)
 
@@ -237,7 +253,7 @@ class EdgeEngine:
                 self._catalog.write(content)
 
     def _build(self, part: Part, content: Json, points: int) -> None:
-        from roi_qdrant.store.edge_build import build_copy, used_bytes
+        from roi_qdrant.store.edge_build import build_graph, copy_shard
 
         _log.info("building the search graph of %s points", f"{points:,}")
         entry = content["shards"][part]
@@ -247,13 +263,13 @@ class EdgeEngine:
         with self._guarded():
             try:
                 self._catalog.require_space(2 * used_bytes(source))
-                build_copy(source, target)
-                built = edge.EdgeShard.load(str(target))
+                copy_shard(source, target)
+                self._unload(*PARTS)  # all that was written is still mapped; a search opens them again
+                build_graph(target)
                 entry.update(folder=target.name, built=points, written=0)
-                with self._shard(part) as shard:
+                with self._calls:
                     self._catalog.write(content)
-                    self._shards[part] = built
-                    shard.close()
+                    self._unload(part)
             finally:
                 self._catalog.sweep()
 
@@ -263,8 +279,7 @@ class EdgeEngine:
     def adopt(self, successor: EdgeEngine) -> None:
         successor.release()
         with self._calls, self._guarded():
-            if not self._shards:
-                self._open_lock.acquire(self._activity, max(self._wait, 60))
+            self._open_lock.acquire(self._activity, max(self._wait, 60))
             try:
                 successor._catalog.path.replace(self._catalog.path)
             finally:
@@ -275,12 +290,15 @@ class EdgeEngine:
         self.release()
         self._catalog.path.unlink(missing_ok=True)
 
+    def _unload(self, *parts: Part) -> None:
+        with self._calls:
+            for shard in [self._shards.pop(part) for part in parts if part in self._shards]:
+                shard.close()
+
     def release(self) -> None:
         with self._calls, self._guarded():
-            shards, self._shards = self._shards, {}
             try:
-                for shard in shards.values():
-                    shard.close()
+                self._unload(*PARTS)
             finally:
                 self._open_lock.release()
 
@@ -293,19 +311,3 @@ class EdgeEngine:
 
 def _entry(record: Any) -> tuple[Key, Json]:
     return record.id, record.payload or {}
-
-
-def _config(part: Part, shape: VectorShape) -> edge.EdgeConfig:
-    # These vectors only choose candidates, so eight bits do; Turbo8 also scans 2.5 times as fast.
-    distance, datatype = {
-        "dot": (edge.Distance.Dot, edge.VectorStorageDatatype.Turbo8),
-        "euclid": (edge.Distance.Euclid, edge.VectorStorageDatatype.Float16),
-    }[shape.distance]
-    text = {TEXT_VECTOR: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)}
-    return edge.EdgeConfig(
-        vectors={"": edge.EdgeVectorParams(shape.size, distance, datatype=datatype)},
-        sparse_vectors=text if part == "images" else None,
-        hnsw_config=edge.HnswIndexConfig(m=16, ef_construct=64, full_scan_threshold=SCAN_BYTES >> 10),
-        optimizers=edge.EdgeOptimizersConfig(default_segment_number=2, indexing_threshold=256),
-        max_search_threads=1,
-    )

@@ -15,13 +15,7 @@ _BUILD = "import sys, qdrant_edge as e; s = e.EdgeShard.load(sys.argv[1]); s.opt
 _ZEROS = bytes(1 << 18)
 
 
-def used_bytes(folder: Path) -> int:
-    """Disk really used: Edge's files are mostly holes."""
-    stats = [path.stat() for path in folder.rglob("*")]
-    return sum(stat.st_blocks * 512 if hasattr(stat, "st_blocks") else stat.st_size for stat in stats)
-
-
-def build_copy(source: Path, target: Path) -> None:
+def copy_shard(source: Path, target: Path) -> None:
     """`source` must be flushed, and nothing may write to it meanwhile."""
     target.mkdir()
     for path in sorted(source.rglob("*")):
@@ -30,6 +24,9 @@ def build_copy(source: Path, target: Path) -> None:
             copy.mkdir()
         else:
             _copy_with_holes(path, copy)
+
+
+def build_graph(target: Path) -> None:
     build = subprocess.run([sys.executable, "-P", "-c", _BUILD, str(target)], capture_output=True, text=True)
     if build.returncode:
         reason = build.stderr.strip().rpartition("\n")[2] or f"exit status {build.returncode}"

@@ -121,6 +121,11 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
+def breadth(limit: int) -> int:
+    """HNSW's `ef`. At Qdrant's default, the limit itself, 100,000 images lose 7% of their best hits."""
+    return max(limit, min(4 * limit, 1000))
+
+
 def all_of(*filters: Json | None) -> Json | None:
     present = [one for one in filters if one]
     return {"must": present} if len(present) > 1 else next(iter(present), None)

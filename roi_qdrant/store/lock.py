@@ -20,6 +20,8 @@ class NamedLock:
 
     def acquire(self, activity: str, wait: float) -> None:
         """Wait up to `wait` seconds for any one holder: a queue of short searches never times out."""
+        if self._file:
+            return
         file = self._path.open("ab")
         holder, since, told = "", time.monotonic(), False
         try:

@@ -27,6 +27,7 @@ from roi_qdrant.store.engine import (
     Sparse,
     VectorShape,
     all_of,
+    breadth,
     wire_id,
     with_keys,
 )
@@ -217,13 +218,18 @@ class ServerEngine:
         found: list[list[Key]] = [[] for _ in requests]
         for part in PARTS:
             queries = [
-                (number, {"query": one.vector, "filter": client_filter(one.filter)}, one.limit)
+                (number, self._nearest_query(one), one.limit)
                 for number, one in enumerate(requests)
                 if one.part == part
             ]
             for number, point in self._query(part, queries):
                 found[number].append(key_from(point.id))
         return found
+
+    def _nearest_query(self, request: Nearest) -> Json:
+        ef = self._limits(request.part).most(breadth(request.limit), "search_max_hnsw_ef")
+        params = None if self.remote.local else models.SearchParams(hnsw_ef=ef)  # local mode warns of them
+        return {"query": request.vector, "filter": client_filter(request.filter), "params": params}
 
     def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]:
         queries = [
