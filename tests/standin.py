@@ -195,7 +195,7 @@ class StandIn:
         self._at_most(name, "max_query_limit", body.limit or 10)
         self._check_filter(name, body.filter)
         body.with_payload, body.with_vector = body.with_payload or False, body.with_vector or False
-        return self.data.query_batch_points(name, [body])[0]
+        return self.data.query_batch_points(name, [body.model_copy(update={"params": None})])[0]
 
     def _query_batch(self, name, body):
         self._at_most(name, "search_max_batchsize", len(body.searches))

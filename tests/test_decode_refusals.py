@@ -1,5 +1,6 @@
 """Bad files, arrays and boxes get one clear error, quietly and cheaply."""
 
+import io
 import os
 import struct
 import subprocess
@@ -18,7 +19,7 @@ from PIL import Image
 
 from roi_qdrant.errors import ImageError, ImageTooLargeError, InputError
 from roi_qdrant.images.decode import MAX_BYTES, check_box, decode, read_file
-from roi_qdrant.images.quiet import no_warnings
+from roi_qdrant.images.quiet import own_rules
 from tests.test_decode import oriented, photo, saved
 
 KINDS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF"]
@@ -122,7 +123,7 @@ def test_damaged_exif_does_not_lose_the_picture(recwarn):
 
 
 def test_only_the_decoding_thread_is_silenced(recwarn):
-    with no_warnings():
+    with own_rules():
         warnings.warn("ours", stacklevel=1)
         host = threading.Thread(target=warnings.warn, args=("the host's",))
         host.start()
@@ -131,12 +132,13 @@ def test_only_the_decoding_thread_is_silenced(recwarn):
     assert [str(warning.message) for warning in recwarn] == ["the host's", "afterwards"]
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "HEIF"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_pillows_own_pixel_limit_is_neither_applied_nor_changed(kind, monkeypatch):
     data = saved(photo(), kind)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
     assert decode(data, 20).size == (120, 90)
-    assert Image.MAX_IMAGE_PIXELS == 100
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(saved(photo(), "PNG")))
 
 
 def test_the_pixel_limit_holds_for_every_source():

@@ -16,7 +16,7 @@ from roi_qdrant.errors import ImageError, ImageTooLargeError, InputError
 from roi_qdrant.images.color import image_from_array, to_eight_bits, to_srgb
 from roi_qdrant.images.limits import MAX_BYTES, MAX_PIXELS, check_box, check_size
 from roi_qdrant.images.opening import open_bytes, open_file, read_header
-from roi_qdrant.images.quiet import no_warnings
+from roi_qdrant.images.quiet import own_rules
 from roi_qdrant.models import Array, Box, Picture
 
 __all__ = ["MAX_BYTES", "MAX_PIXELS", "ImageSource", "check_box", "decode", "read_file"]
@@ -122,7 +122,7 @@ def _array_size(array: Array) -> tuple[int, int]:
 def image_errors(path: str | None) -> Iterator[None]:
     """Turn whatever a decoder raises into an ImageError that names the file."""
     try:
-        with no_warnings():
+        with own_rules():
             yield
     except ImageError as error:
         raise type(error)(error.reason, path) from error.__cause__
@@ -130,8 +130,6 @@ def image_errors(path: str | None) -> Iterator[None]:
         raise
     except MemoryError:
         raise ImageTooLargeError("not enough memory to decode the image", path) from None
-    except Image.DecompressionBombError:
-        raise ImageTooLargeError("more pixels than Pillow allows in this format", path) from None
     except Exception as error:
         reason = getattr(error, "strerror", None) or f"damaged or truncated image ({_one_line(error)})"
         raise ImageError(reason, path) from error

@@ -8,14 +8,13 @@ import struct
 from functools import cache
 from typing import IO
 
-from PIL import Image, ImageFile
+from PIL import ImageFile
 
 from roi_qdrant.errors import ImageError
 from roi_qdrant.images.formats import HEAD_BYTES, identify
 from roi_qdrant.images.limits import check_bytes, check_size
 from roi_qdrant.images.quiet import silence_libtiff
 
-_WIDTH_TAG, _HEIGHT_TAG = 256, 257
 _MAX_HEIC_BOXES = 64
 
 _reader = cache(pkgutil.resolve_name)
@@ -52,20 +51,12 @@ def read_header(file: IO[bytes], max_pixels: int) -> ImageFile.ImageFile:
         _check_heic_is_whole(file)
     file.seek(0)
     try:
-        # Not Image.open: its pixel limit is process-wide, and below a 200-megapixel photo.
+        # Not Image.open, which would try formats that we do not support.
         image: ImageFile.ImageFile = _reader(known.reader)(file)
     except SyntaxError as error:
         raise ImageError(f"damaged, or an unsupported kind of {known.name}") from error
     check_size(image.size, max_pixels)
-    if known.name == "TIFF":
-        _allocate_tiff(image)
     return image
-
-
-def _allocate_tiff(image: Image.Image) -> None:
-    """Pillow applies its own pixel limit again if it has to allocate a TIFF's memory itself."""
-    tags = image.getexif()
-    image.im = Image.new(image.mode, (tags[_WIDTH_TAG], tags[_HEIGHT_TAG]), None).im
 
 
 def _check_heic_is_whole(file: IO[bytes]) -> None:

@@ -133,7 +133,8 @@ class EdgeEngine:
                 return
             with self._guarded():
                 self._catalog.claim_folder()
-                self._write_lock.acquire(activity, self._wait)
+                # The other writer may be waiting for us to let go of the shards.
+                self._write_lock.acquire(activity, self._wait, while_waiting=self.release)
             try:
                 self._announce(activity)
                 self._catalog.sweep()

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +19,7 @@ class NamedLock:
         self._path, self._note = path, path.with_suffix(".holder")
         self._file: IO[bytes] | None = None
 
-    def acquire(self, activity: str, wait: float) -> None:
+    def acquire(self, activity: str, wait: float, while_waiting: Callable[[], None] = lambda: None) -> None:
         """Wait up to `wait` seconds for any one holder: a queue of short searches never times out."""
         if self._file:
             return
@@ -26,6 +27,7 @@ class NamedLock:
         holder, since, told = "", time.monotonic(), False
         try:
             while not _try_lock(file):
+                while_waiting()
                 if (current := self._holder()) != holder:
                     holder, since = current, time.monotonic()
                 waited = time.monotonic() - since
