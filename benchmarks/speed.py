@@ -8,6 +8,7 @@ tests/oracle.py.
 
 import argparse
 import os
+import random
 import sys
 import tempfile
 from functools import partial
@@ -101,8 +102,11 @@ def _search_figures(folder: Path, paths: list[Path], store: Path, profile: str) 
         index.ingest(folder)
         recalls = " / ".join(f"{recall(index, queries):.3f}" for queries in (whole, boxed))
         times = [median_ms(lambda query: index.search(**query), queries) for queries in (whole, boxed)]
-        candidates = [(image.id, 1 - place / 200) for place, image in enumerate(index.images(200))]
-        rerank = median_ms(lambda query: index.rerank(query, candidates), [*map(index.describe, paths)])
+        ids, rng = [image.id for image in index.images()], random.Random(0)
+        lists = [[(id, 1 - place / 200) for place, id in enumerate(rng.sample(ids, 200))] for _ in paths]
+        rerank = median_ms(
+            lambda pair: index.rerank(*pair), [*zip(map(index.describe, paths), lists, strict=True)]
+        )
     ours = process_seconds(*COMMAND, "search", paths[0], "--store", store)
     theirs = process_seconds(sys.executable, "-c", "import qdrant_client")
     return [*(f"{ms:.1f}" for ms in times), recalls, f"{rerank:.1f}", f"{ours:.2f}", f"{ours / theirs:.2f}"]

@@ -116,6 +116,11 @@ class FeatureStack:
     def rows(self, image: int) -> slice:
         return slice(self.starts[image], self.starts[image + 1])
 
+    def padded_rows(self, images: Array) -> Array:
+        """(len(images), R): each one's rows, with its last repeated where it has fewer than the others."""
+        first, last = self.starts[images, None], self.starts[images + 1, None] - 1
+        return np.minimum(first + np.arange((last - first).max() + 1), last)
+
     @cached_property
     def owners(self) -> Array:
         """(M,) the image that each region row belongs to."""

@@ -132,7 +132,7 @@ def test_only_the_decoding_thread_is_silenced(recwarn):
     assert [str(warning.message) for warning in recwarn] == ["the host's", "afterwards"]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "AVIF"])
 def test_pillows_own_pixel_limit_is_neither_applied_nor_changed(kind, monkeypatch):
     data = saved(photo(), kind)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)

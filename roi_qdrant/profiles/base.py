@@ -82,9 +82,9 @@ class Profile(BaseModel):
 
     def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
         """(len(images), 4): where the query matched in each of these images of the stack."""
-        weighted = (similarities * query.features.weights[:, None]).max(axis=0)
-        rows = [stored.starts[image] + weighted[stored.rows(image)].argmax() for image in images]
-        return stored.boxes[rows]
+        rows = stored.padded_rows(images)
+        weighted = (similarities[:, rows] * query.features.weights[:, None, None]).max(axis=0)
+        return stored.boxes[rows[:, 0] + weighted.argmax(axis=1)]
 
     def expand(self, query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
         """A better query, made from the first round's candidates; None to search only once."""

@@ -122,7 +122,9 @@ def _with_hints(query: Query, level: Level, scores: Array, vectors: Array) -> Ar
 
 
 def _scores(query: Query, level: Level, sought: Array, vectors: Array) -> Array:
-    return np.clip((1 + _weighed(query, level, sought) @ vectors.T) / 2, 0, 1)
+    scores = (_weighed(query, level, sought) / 2) @ vectors.T
+    scores += 0.5
+    return scores.clip(0, 1, out=scores)
 
 
 def _weighed(query: Query, level: Level, vectors: Array) -> Array:

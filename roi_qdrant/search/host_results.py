@@ -43,7 +43,7 @@ def read_results(results: Any) -> dict[Key, HostResult]:
 
 
 def _result(entry: Any) -> HostResult:
-    if isinstance(entry, tuple | list):
+    if isinstance(entry, (tuple, list)):
         if len(entry) != 2:
             raise InputError(f"a candidate pair is (id, score), not {entry!r:.60}")
         image_id, score, payload = entry[0], entry[1], None
@@ -62,7 +62,7 @@ def _result(entry: Any) -> HostResult:
 
 
 def _is_finite(score: Any) -> bool:
-    size: Any = abs(score) if isinstance(score, float | Real) else math.nan
+    size: Any = abs(score) if isinstance(score, (float, Real)) else math.nan
     return size < 1e300
 
 

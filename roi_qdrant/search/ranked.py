@@ -73,9 +73,8 @@ class Ranked:
 
     def _matches(self, query: Query, similarities: Array, images: Array) -> list[Matches]:
         stack, weights = self.loaded.stack, query.features.weights
-        first, last = stack.starts[images, None], stack.starts[images + 1, None] - 1
-        rows = np.minimum(first + np.arange((last - first).max() + 1), last)  # short images repeat their last
-        best = first + similarities[:, rows].argmax(axis=2).T  # (images, Q)
+        rows = stack.padded_rows(images)
+        best = rows[:, :1] + similarities[:, rows].argmax(axis=2).T  # (images, Q)
         values = similarities[np.arange(len(weights)), best]
         return [
             Matches(query.features.boxes, weights, *one)

@@ -188,7 +188,7 @@ class EdgeEngine:
         if filter:
             return dict(self.scroll(part, fields, all_of(with_keys(keys), filter), len(keys) + 1))
         with self._shard(part) as shard:
-            return dict(map(_entry, shard.retrieve([*keys], [*fields] or False, False)))
+            return _payloads(shard.retrieve([*keys], [*fields] or False, False))
 
     def scroll(
         self,
@@ -204,7 +204,7 @@ class EdgeEngine:
             with self._shard(part) as shard:
                 request = edge.ScrollRequest(offset, page, converted, [*fields] or False, False)
                 records, offset = shard.scroll(request)
-            yield from map(_entry, records)
+            yield from _payloads(records).items()
             if offset is None:
                 return
 
@@ -310,5 +310,5 @@ class EdgeEngine:
                 self.release()
 
 
-def _entry(record: Any) -> tuple[Key, Json]:
-    return record.id, record.payload or {}
+def _payloads(records: list[Any]) -> dict[Key, Json]:
+    return {record.id: record.payload or {} for record in records}

@@ -19,6 +19,8 @@ _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE
 
 def plain_id(image_id: object) -> ImageId:
     """The id as JSON can hold it, or an error if it cannot name an image."""
+    if type(image_id) is int and 0 <= image_id < 2**64:  # first, since `Integral` is slow to test
+        return image_id
     if isinstance(image_id, UUID):
         return str(image_id)
     if isinstance(image_id, str):
