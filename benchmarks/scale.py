@@ -10,6 +10,7 @@ import argparse
 import os
 import tempfile
 from pathlib import Path
+from typing import Any
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -24,6 +25,19 @@ from roi_qdrant.store.edge_cache import used_bytes
 RECALL_QUERIES = 40
 
 
+def by_kind(paths: list[Path]) -> dict[str, list[dict[str, Any]]]:
+    boxes = [random_box(Image.open(path).size, seed) for seed, path in enumerate(paths)]
+    return {
+        "image": [{"image": path} for path in paths],
+        "box": [{"image": path, "box": box} for path, box in zip(paths, boxes, strict=True)],
+    }
+
+
+def recalls(index: ImageIndex, paths: list[Path], **options: Any) -> str:
+    kinds = by_kind(paths[:: len(paths) // RECALL_QUERIES]).values()
+    return " / ".join(f"{recall(index, [query | options for query in some]):.3f}" for some in kinds)
+
+
 def measure(folders: list[Path], queries: list[Path], store: Path, profile: str) -> dict[str, str]:
     figures, count = {}, FOLDER_SIZE * len(folders)
     ingest = [*COMMAND, "ingest", *folders, "--store", store, "--profile", profile]
@@ -33,18 +47,13 @@ def measure(folders: list[Path], queries: list[Path], store: Path, profile: str)
         figures["Peak memory of ingest, MB"] = f"{usage.peak:.0f}"
     figures["Disk, KB an image"] = f"{used_bytes(store) / count / 1000:.1f}"
     figures["A re-run with nothing changed, s"] = f"{process_seconds(*ingest, repeats=3):.2f}"
-    whole = [{"image": path} for path in queries]
-    boxed = [
-        {"image": path, "box": random_box(Image.open(path).size, seed)} for seed, path in enumerate(queries)
-    ]
     with ImageIndex.open(store) as index:
-        for name, some in (("image", whole), ("box", boxed)):
+        for name, some in by_kind(queries).items():
             index.search_many([query["image"] for query in some[:20]])
             times = [1000 * seconds(index.search, **query) for query in some]
             figures[f"Search by {name}, median / 99th percentile, ms"] = "{:.1f} / {:.1f}".format(
                 *np.percentile(times, [50, 99])
             )
-            figures[f"Recall by {name}"] = f"{recall(index, some[:: len(some) // RECALL_QUERIES]):.3f}"
         figures["Adding ten images, s"] = f"{seconds(index.ingest, queries[:10]):.2f}"
         index.remove(queries[:10])
     search = [*COMMAND, "search", "--store", store]
@@ -56,24 +65,16 @@ def measure(folders: list[Path], queries: list[Path], store: Path, profile: str)
 def measure_filters(folder: Path, queries: list[Path], store: Path) -> None:
     paths = sorted(folder.iterdir())
     draws = np.random.default_rng(0).permutation(len(paths)).tolist()
-    heading("A filter that keeps", "hits of 20", "recall, image / box", "ms")
+    heading("A filter that keeps", "hits of 20", "recall, image / box")
     with ImageIndex.open(store) as index:
         index.ingest(
             ImageRecord(path, metadata={"draw": draw}) for path, draw in zip(paths, draws, strict=True)
         )
         for share in (0.5, 0.1, 0.01, 0.001):
-            whole = [{"image": path, "where": f"draw<{round(share * len(paths))}"} for path in queries[::20]]
-            boxed = [
-                one | {"box": random_box(Image.open(one["image"]).size, n)} for n, one in enumerate(whole)
-            ]
-            fewest = min(len(index.search(**query, limit=20)) for query in whole + boxed)
-            recalls = " / ".join(f"{recall(index, some):.3f}" for some in (whole, boxed))
-            row(
-                f"{share:.1%}",
-                fewest,
-                recalls,
-                f"{median_ms(lambda query: index.search(**query), whole):.1f}",
-            )
+            where = f"draw<{round(share * len(paths))}"
+            kinds = by_kind(queries[::20]).values()
+            fewest = min(len(index.search(**one, limit=20, where=where)) for some in kinds for one in some)
+            row(f"{share:.1%}", fewest, recalls(index, queries, where=where))
 
 
 def measure_peer(folder: Path, queries: list[Path], profile: str) -> None:
@@ -114,19 +115,18 @@ if __name__ == "__main__":
     parser.add_argument("--filters", action="store_true", help="also measure selective filters")
     options = parser.parse_args()
     folders, queries = sorted(options.images.iterdir()), sorted(options.queries.rglob("*.jpg"))
+    stores = {size: options.stores / f"{options.profile}-{size}" for size in options.sizes}
     columns = [
-        measure(
-            folders[: size // FOLDER_SIZE],
-            queries,
-            options.stores / f"{options.profile}-{size}",
-            options.profile,
-        )
-        for size in options.sizes
+        measure(folders[: size // FOLDER_SIZE], queries, stores[size], options.profile) for size in stores
     ]
     heading(options.profile, *(f"{size:,}" for size in options.sizes))
     for name in dict.fromkeys(name for column in columns for name in column):
         row(name, *(column.get(name, "") for column in columns))
     if options.peer:
         measure_peer(folders[0], queries, options.profile)
+    heading("Images", "recall, image / box")
+    for size, store in stores.items():
+        with ImageIndex.open(store) as index:
+            row(f"{size:,}", recalls(index, queries))
     if options.filters:
         measure_filters(folders[0], queries, options.stores / "filters")

@@ -64,7 +64,7 @@ def _display() -> Any:
         progress.MofNCompleteColumn(),
         progress.TextColumn("{task.fields[rate]}"),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(file=sys.stderr),
+        console=Console(file=sys.stderr, force_jupyter=False),
         redirect_stdout=False,
         refresh_per_second=4,
     )

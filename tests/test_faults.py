@@ -160,3 +160,11 @@ def test_threads_write_and_search_one_index_while_its_graph_is_built(tmp_path, m
         with ThreadPoolExecutor(4) as threads:
             assert [*threads.map(work, range(0, 48, 12))] == [1] * 4
         assert index.info().images == 44
+
+
+def test_a_long_ingest_builds_its_graph_in_stages(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(edge, "SEGMENT_POINTS", 300)
+    with ImageIndex.open(tmp_path / "store") as index, caplog.at_level("INFO", "roi_qdrant"):
+        assert index.ingest([ImageRecord(scene(n), n) for n in range(80)], workers=0).added == 80
+        assert caplog.text.count("building the search graph") == 2
+        assert [index.search(scene(n), box=(0, 0, 96, 64))[0].id for n in (0, 40, 79)] == [0, 40, 79]

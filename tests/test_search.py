@@ -18,7 +18,7 @@ from roi_qdrant import (
     extract,
 )
 from roi_qdrant.ranking.best_match import best_match
-from roi_qdrant.store import edge
+from roi_qdrant.store import edge, edge_reads
 from tests.photos import save, scene, with_badge
 
 COUNT = 600
@@ -161,3 +161,16 @@ def test_many_queries_and_many_threads_agree_with_one(index):
 def test_a_bad_query_names_its_fault(index, options, cause):
     with pytest.raises(InputError, match=cause):
         index.search(**{"image": scene(0)} | options)
+
+
+def test_kept_payloads_are_bounded_current_and_not_shared_with_hits(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge_reads, "_KEPT_BYTES", 30_000)
+    with ImageIndex.open(tmp_path) as index:
+        index.ingest([ImageRecord(scene(n), n, {"tags": ["a"]}) for n in range(12)], workers=0)
+        for _ in range(2):
+            index.rerank(scene(0), [0])[0].metadata["tags"].append("b")
+        assert index.rerank(scene(0), [0])[0].metadata == {"tags": ["a"]}
+        index.ingest(ImageRecord(scene(50), 0, {"tags": ["c"]}), workers=0)
+        hits = index.search(scene(50), limit=20)
+        assert (len(hits), hits[0].id, hits[0].metadata) == (12, 0, {"tags": ["c"]})
+        assert 0 < len(index._store.engine._reads["images"]._kept) < 12

@@ -41,6 +41,7 @@ def copy(source: Store, engine: Engine, progress: Progress) -> IngestReport:
             report.added += len(differing) - updated
             report.updated += updated
             report.unchanged += len(records) - len(differing)
+            engine.optimize(midway=True)
             done += len(records)
             progress("Copying", done, total)
         engine.optimize()

@@ -52,6 +52,7 @@ class Sync:
                 self._extracted += 1
                 if len(self._unwritten) >= _WRITE_IMAGES or time.monotonic() - written_at > _WRITE_SECONDS:
                     self._write()
+                    self.store.engine.optimize(midway=True)
                     written_at = time.monotonic()
                 self._tell()
         except BaseException:

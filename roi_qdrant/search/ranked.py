@@ -12,7 +12,7 @@ from roi_qdrant.search.hits import Hit, Matches
 from roi_qdrant.search.options import RegionFilter
 from roi_qdrant.search.scoring import Scored, score_stack
 from roi_qdrant.store.layout import Loaded
-from roi_qdrant.store.records import path_in
+from roi_qdrant.store.records import metadata_in, path_in
 
 
 def expands(profile: Profile, intent: Intent) -> bool:
@@ -67,7 +67,7 @@ class Ranked:
         hits = []
         for image, score, box, matches, size in columns:
             payload = self.loaded.payloads[image]
-            found = payload["id"], path_in(payload), score, tuple(box), payload["metadata"]
+            found = payload["id"], path_in(payload), score, tuple(box), metadata_in(payload)
             hits.append(Hit(*found, matches, tuple(size), score))
         return hits
 

@@ -12,7 +12,7 @@ from roi_qdrant.search.options import MAX_LIMIT, SearchOptions
 from roi_qdrant.search.ranked import Ranked, expands
 from roi_qdrant.store.layout import Loaded, Store
 from roi_qdrant.store.metadata import query_vector
-from roi_qdrant.store.records import path_in
+from roi_qdrant.store.records import metadata_in, path_in
 
 BASE_DEPTH = 100
 _EXACT_DEPTH = 400  # more of the best images than a profile expands a query from
@@ -80,7 +80,7 @@ def _hits(loaded: Loaded, ranked: Ranked | None, scores: Array, page: dict[int, 
 
     def unmatched(image: int) -> Hit:
         width, height = loaded.stack.sizes[image].tolist()
-        return Hit(*named(image), 0, metadata=loaded.payloads[image]["metadata"], size=(width, height))
+        return Hit(*named(image), 0, metadata=metadata_in(loaded.payloads[image]), size=(width, height))
 
     hits = ranked.hits([*page]) if ranked else [*map(unmatched, page)]
     for hit, (image, copies) in zip(hits, page.items(), strict=True):

@@ -19,7 +19,14 @@ from roi_qdrant.errors import RoiQdrantError, StoreError
 from roi_qdrant.store.edge_cache import used_bytes, warm
 from roi_qdrant.store.edge_filter import edge_filter
 from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
-from roi_qdrant.store.edge_settings import SCAN_BYTES, index_params, shard_config
+from roi_qdrant.store.edge_reads import Reads
+from roi_qdrant.store.edge_settings import (
+    SCAN_BYTES,
+    SEGMENT_POINTS,
+    index_params,
+    shard_config,
+    vector_bytes,
+)
 from roi_qdrant.store.engine import (
     PARTS,
     TEXT_VECTOR,
@@ -37,7 +44,6 @@ from roi_qdrant.store.ids import Key
 from roi_qdrant.store.lock import NamedLock
 
 _FLUSH_SECONDS = 5
-_SEARCHES_BEFORE_WARMING = 10
 _IDLE = "a program that has it open"
 _log = logging.getLogger("roi_qdrant")
 _open_engines: WeakValueDictionary[Path, EdgeEngine] = WeakValueDictionary()
@@ -62,7 +68,8 @@ class EdgeEngine:
         self._calls, self._writer = threading.RLock(), threading.RLock()
         self._activity = _IDLE
         self._written: Counter[Part] = Counter()
-        self._flushed_at, self._searches = time.monotonic(), 0
+        self._reads: dict[Part, Reads] = {}
+        self._flushed_at = time.monotonic()
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -87,14 +94,13 @@ class EdgeEngine:
         """Only when first needed: most searches for a whole image never touch the regions."""
         self._open_lock.acquire(self._activity, self._wait)
         try:
-            warm(self._folder_of(part), "vector_storage", "vector_index")
-            self._shards[part] = edge.EdgeShard.load(str(self._folder_of(part)))
+            folder = self._catalog.folder / self._content()["shards"][part]["folder"]
+            warm(folder, "vector_storage", "vector_index")
+            self._shards[part] = edge.EdgeShard.load(str(folder))
+            self._reads[part] = Reads(self._shards[part], folder)
         except BaseException:
             self.release()
             raise
-
-    def _folder_of(self, part: Part) -> Path:
-        return self._catalog.folder / self._content()["shards"][part]["folder"]
 
     def _content(self) -> Json:
         content = self._catalog.read()
@@ -121,8 +127,12 @@ class EdgeEngine:
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()
                 edge.EdgeShard.create(str(folder), shard_config(part, shape)).close()
-                vector_bytes = shape.size * (1 if shape.distance == "dot" else 2)
-                shards[part] = {"folder": folder.name, "vector_bytes": vector_bytes, "built": 0, "written": 0}
+                shards[part] = {
+                    "folder": folder.name,
+                    "vector_bytes": vector_bytes(shape),
+                    "built": 0,
+                    "written": 0,
+                }
             self._catalog.write({"manifest": manifest, "shards": shards})
 
     @contextmanager
@@ -147,8 +157,9 @@ class EdgeEngine:
         self._activity = activity
         self._open_lock.announce(activity)
 
-    def _update(self, part: Part, operation: edge.UpdateOperation) -> None:
+    def _update(self, part: Part, operation: edge.UpdateOperation, changed: Sequence[Key] = ()) -> None:
         with self._shard(part) as shard:
+            self._reads[part].forget(changed)
             self._catalog.require_space()
             shard.update(operation)
             # The log already survives a killed process. Flushing trims it, and covers a power cut.
@@ -162,20 +173,20 @@ class EdgeEngine:
             edge.Point(key, {"": vector, TEXT_VECTOR: edge.SparseVector(*text)} if text else vector, payload)
             for key, vector, payload, text in points
         ]
-        self._update(part, edge.UpdateOperation.upsert_points([*converted]))
+        self._update(part, edge.UpdateOperation.upsert_points([*converted]), [point.key for point in points])
         self._written[part] += len(points)
 
     def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
         for keys, payload in changes:
             chosen = edge.Filter(must=[edge.HasIdCondition(set(keys))])
-            self._update(part, edge.UpdateOperation.set_payload_by_filter(chosen, payload))
+            self._update(part, edge.UpdateOperation.set_payload_by_filter(chosen, payload), keys)
 
     def set_texts(self, texts: Mapping[Key, Sparse]) -> None:
         vectors = [edge.PointVectors(key, {TEXT_VECTOR: edge.SparseVector(*texts[key])}) for key in texts]
         self._update("images", edge.UpdateOperation.update_vectors(vectors))
 
     def delete(self, part: Part, keys: Sequence[Key]) -> None:
-        self._update(part, edge.UpdateOperation.delete_points([*keys]))
+        self._update(part, edge.UpdateOperation.delete_points([*keys]), keys)
 
     def index_field(self, part: Part, field: str, schema: str | None) -> None:
         self._update(part, edge.UpdateOperation.delete_field_index(field))
@@ -186,9 +197,9 @@ class EdgeEngine:
         self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
     ) -> dict[Key, Json]:
         if filter:
-            return dict(self.scroll(part, fields, all_of(with_keys(keys), filter), len(keys) + 1))
-        with self._shard(part) as shard:
-            return _payloads(shard.retrieve([*keys], [*fields] or False, False))
+            keys = [key for key, _ in self.scroll(part, (), all_of(with_keys(keys), filter), len(keys) + 1)]
+        with self._shard(part):
+            return self._reads[part].retrieve(keys, fields)
 
     def scroll(
         self,
@@ -198,13 +209,11 @@ class EdgeEngine:
         page: int = 1000,
         start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]:
-        converted = edge_filter(filter)
-        offset: Any = start
+        converted, offset = edge_filter(filter), start
         while True:
-            with self._shard(part) as shard:
-                request = edge.ScrollRequest(offset, page, converted, [*fields] or False, False)
-                records, offset = shard.scroll(request)
-            yield from _payloads(records).items()
+            with self._shard(part):
+                found, offset = self._reads[part].scroll(offset, page, converted, fields)
+            yield from found.items()
             if offset is None:
                 return
 
@@ -213,11 +222,6 @@ class EdgeEngine:
             return shard.count(edge.CountRequest(True, edge_filter(filter)))
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
-        self._searches += 1
-        if self._searches == _SEARCHES_BEFORE_WARMING:  # more than one command's worth
-            threading.Thread(
-                target=warm, args=(self._folder_of("images"), "payload_storage"), daemon=True
-            ).start()
         return [
             [point.id for point in self._query(part, edge.Query.Nearest(vector), limit, filter)]
             for part, vector, limit, filter in requests
@@ -238,18 +242,19 @@ class EdgeEngine:
         with self._shard(part) as shard:
             return shard.query(request)
 
-    def optimize(self) -> None:
-        content = self._content()
-        for part, entry in content["shards"].items():
+    def optimize(self, midway: bool = False) -> None:
+        parts = [part for part in PARTS if not midway or self._written[part] >= SEGMENT_POINTS]
+        content = self._content() if parts else {}
+        for part in parts:
+            entry = content["shards"][part]
             with self._shard(part) as shard:
                 points = shard.info().points_count
             entry["written"] += self._written[part]
             # `written` sees replaced points; the count sees those of a run that was killed.
             outside_graph = max(entry["written"], points - entry["built"])
-            if outside_graph > max(SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20):
+            if midway or outside_graph > max(SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20):
                 self._build(part, content, points)
-        if self._written:
-            self._written.clear()
+        if sum(self._written.pop(part, 0) for part in parts):
             with self._guarded():
                 self._catalog.write(content)
 
@@ -293,6 +298,7 @@ class EdgeEngine:
 
     def _unload(self, *parts: Part) -> None:
         with self._calls:
+            self._reads = {part: reads for part, reads in self._reads.items() if part not in parts}
             for shard in [self._shards.pop(part) for part in parts if part in self._shards]:
                 shard.close()
 
@@ -308,7 +314,3 @@ class EdgeEngine:
             self.handles -= 1
             if self.handles <= 0:
                 self.release()
-
-
-def _payloads(records: list[Any]) -> dict[Key, Json]:
-    return {record.id: record.payload or {} for record in records}

@@ -4,10 +4,16 @@ from typing import Any
 
 import qdrant_edge as edge
 
-from roi_qdrant.store.engine import TEXT_VECTOR, Part, VectorShape
+from roi_qdrant.store.engine import GRAPHS, TEXT_VECTOR, Part, VectorShape
 
 SCAN_BYTES = 4 << 20
 """Scanning this many bytes of vectors is about as quick as walking a graph."""
+SEGMENT_POINTS = 600_000
+"""Building a graph takes about 1.5 KB of memory a point, so larger shards have several."""
+
+
+def vector_bytes(shape: VectorShape) -> int:
+    return shape.size * (1 if shape.distance == "dot" else 2)
 
 
 def shard_config(part: Part, shape: VectorShape) -> edge.EdgeConfig:
@@ -20,8 +26,12 @@ def shard_config(part: Part, shape: VectorShape) -> edge.EdgeConfig:
     return edge.EdgeConfig(
         vectors={"": edge.EdgeVectorParams(shape.size, distance, datatype=datatype)},
         sparse_vectors=text if part == "images" else None,
-        hnsw_config=edge.HnswIndexConfig(m=16, ef_construct=64, full_scan_threshold=SCAN_BYTES >> 10),
-        optimizers=edge.EdgeOptimizersConfig(default_segment_number=2, indexing_threshold=256),
+        hnsw_config=edge.HnswIndexConfig(*GRAPHS[part], full_scan_threshold=SCAN_BYTES >> 10),
+        optimizers=edge.EdgeOptimizersConfig(
+            default_segment_number=2,
+            indexing_threshold=256,
+            max_segment_size=SEGMENT_POINTS * vector_bytes(shape) >> 10,
+        ),
         max_search_threads=1,
     )
 

@@ -15,6 +15,8 @@ PARTS: tuple[Part, Part] = ("regions", "images")  # in writing order: the image 
 Json = dict[str, Any]
 Sparse = tuple[list[int], list[float]]
 TEXT_VECTOR = "text"
+GRAPHS = {"images": (24, 100), "regions": (16, 64)}
+"""HNSW's m and ef_construct. Images are far fewer, so their graph can be better."""
 
 
 class VectorShape(NamedTuple):
@@ -103,8 +105,8 @@ class Engine(Protocol):
 
     def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]: ...
 
-    def optimize(self) -> None:
-        """Build search graphs if enough has been written to need it. Searches go on meanwhile."""
+    def optimize(self, midway: bool = False) -> None:
+        """Build search graphs if enough has been written; `midway`, only if very much. Searches go on."""
 
     def successor(self) -> Engine:
         """The place where a replacement for this index is built, with any unfinished one in it."""

@@ -1,8 +1,9 @@
 """An image point's payload, and a region point's."""
 
 import os
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +37,7 @@ class StoredImage:
     host: str | None = None  # the collection that it was attached from
     auto_id: bool = False
 
-    @cached_property
+    @property
     def key(self) -> Key:
         return key_of(self.id)
 
@@ -61,6 +62,11 @@ class StoredImage:
 def path_in(payload: Json) -> str | None:
     raw = payload.get("raw_path")
     return os.fsdecode(bytes.fromhex(raw)) if raw else payload.get("path")
+
+
+def metadata_in(payload: Json) -> Json:
+    """The caller's own to change: an engine may keep the payload."""
+    return deepcopy(payload["metadata"]) if payload["metadata"] else {}
 
 
 def place_of(path: str) -> int:

@@ -18,6 +18,7 @@ from qdrant_client import models
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.store.engine import (
+    GRAPHS,
     PARTS,
     TEXT_VECTOR,
     Json,
@@ -109,7 +110,7 @@ class ServerEngine:
                     self.names[part],
                     vectors_config=_vectors(shapes[part]),
                     sparse_vectors_config=text if part == "images" else None,
-                    hnsw_config=models.HnswConfigDiff(m=16, ef_construct=64),
+                    hnsw_config=models.HnswConfigDiff(m=GRAPHS[part][0], ef_construct=GRAPHS[part][1]),
                     metadata=_metadata(manifest if part == "images" else {}),
                     **self._placement(part),
                 )
@@ -252,7 +253,7 @@ class ServerEngine:
             for (number, _), answer in zip(batch, answers, strict=True):
                 yield from ((number, point) for point in answer.points)
 
-    def optimize(self) -> None:
+    def optimize(self, midway: bool = False) -> None:
         """A server builds its graphs by itself."""
 
     def _aliases(self) -> dict[str, str]:
