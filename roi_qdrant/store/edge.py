@@ -236,7 +236,7 @@ class EdgeEngine:
             limit,
             query=query,
             filter=edge_filter(filter),
-            params=edge.SearchParams(breadth(limit)),
+            params=edge.SearchParams(breadth(part, limit)),
             with_payload=False,
         )
         with self._shard(part) as shard:

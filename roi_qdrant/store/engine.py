@@ -123,9 +123,9 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-def breadth(limit: int) -> int:
+def breadth(part: Part, limit: int) -> int:
     """HNSW's `ef`. At Qdrant's default, the limit itself, 100,000 images lose 7% of their best hits."""
-    return max(limit, min(4 * limit, 1000))
+    return min(4 * limit, limit + (600 if part == "images" else 150))
 
 
 def all_of(*filters: Json | None) -> Json | None:

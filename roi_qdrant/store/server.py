@@ -228,7 +228,7 @@ class ServerEngine:
         return found
 
     def _nearest_query(self, request: Nearest) -> Json:
-        ef = self._limits(request.part).most(breadth(request.limit), "search_max_hnsw_ef")
+        ef = self._limits(request.part).most(breadth(request.part, request.limit), "search_max_hnsw_ef")
         params = None if self.remote.local else models.SearchParams(hnsw_ef=ef)  # local mode warns of them
         return {"query": request.vector, "filter": client_filter(request.filter), "params": params}
 
