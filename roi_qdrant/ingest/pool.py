@@ -2,11 +2,12 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from itertools import count, islice
 from typing import Any, Protocol, TypeVar
 
@@ -83,7 +84,8 @@ class _Processes:
             env=_ONE_THREAD,
         )
         try:
-            return self._executor.submit(run_tasks, profile, tasks)
+            with _ctrl_c_held():
+                return self._executor.submit(run_tasks, profile, tasks)
         except BrokenExecutor as error:
             future: Future[list[Outcome]] = Future()
             future.set_exception(error)
@@ -93,6 +95,19 @@ class _Processes:
         if self._executor:
             executor, self._executor = self._executor, None
             executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A new worker inherits this, so that Ctrl-C cannot print a traceback from the middle of its start."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start_worker(parent: int) -> None:

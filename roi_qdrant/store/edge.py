@@ -75,7 +75,7 @@ class EdgeEngine:
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (RoiQdrantError, KeyboardInterrupt, SystemExit):
+        except (RoiQdrantError, KeyboardInterrupt, SystemExit, GeneratorExit):
             raise
         except OSError as error:
             need = ", and even a search must be able to write there" if error.errno in (EACCES, EROFS) else ""
