@@ -11,6 +11,7 @@ import os
 import random
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -36,47 +37,30 @@ def oracle_ms(paths: list[Path]) -> float:
     return median_ms(lambda path: oracle.extract(imread(path)[..., ::-1]), paths[::25])
 
 
-def time_extract(folder: Path, paths: list[Path], scratch: Path) -> None:
-    heading("Decode and extract, one core", "ms", "× cv2.imread", "× faster than the oracle")
+def beside_yardsticks(title: str, paths: list[Path], ms_an_image: Callable[[str], float]) -> None:
+    heading(title, "ms an image", "images a second", "× cv2.imread", "× faster than the oracle")
     for profile in PROFILES:
-        rounds = [
-            (
-                median_ms(partial(extract, profile=profile), paths[::5]),
-                median_ms(imread, paths[::5]),
-                oracle_ms(paths),
-            )
-            for _ in range(3)
-        ]
+        rounds = [(ms_an_image(profile), median_ms(imread, paths), oracle_ms(paths)) for _ in range(3)]
         ours, read, literal = np.median(rounds, axis=0)
-        row(
-            profile,
-            f"{ours:.2f}",
-            f"{ours / read:.1f}",
-            f"{literal / ours:.1f}" if profile == "paper" else "",
-        )
+        gain = f"{literal / ours:.1f}" if profile == "paper" else ""
+        row(profile, f"{ours:.2f}", f"{1000 / ours:.0f}", f"{ours / read:.1f}", gain)
+
+
+def time_extract(folder: Path, paths: list[Path], scratch: Path) -> None:
+    def ms_an_image(profile: str) -> float:
+        return median_ms(partial(extract, profile=profile), paths[::5])
+
+    beside_yardsticks("Decode and extract, one core", paths, ms_an_image)
 
 
 def time_ingest(folder: Path, paths: list[Path], scratch: Path) -> None:
     def ingest(profile: str) -> None:
-        with (
-            tempfile.TemporaryDirectory(dir=scratch) as store,
-            ImageIndex.open(store, profile=profile) as index,
-        ):
+        with ImageIndex.open(tempfile.mkdtemp(dir=scratch), profile=profile) as index:
             index.ingest(folder)
 
-    heading("Ingest, from open to close", "images a second", "× cv2.imread", "× faster than the oracle")
-    for profile in PROFILES:
-        rounds = [
-            (1000 * seconds(ingest, profile) / len(paths), median_ms(imread, paths), oracle_ms(paths))
-            for _ in range(3)
-        ]
-        ours, read, literal = np.median(rounds, axis=0)
-        row(
-            profile,
-            f"{1000 / ours:.0f}",
-            f"{ours / read:.1f}",
-            f"{literal / ours:.1f}" if profile == "paper" else "",
-        )
+    beside_yardsticks(
+        "Ingest, from open to close", paths, lambda profile: 1000 * seconds(ingest, profile) / len(paths)
+    )
 
 
 def time_search(folder: Path, paths: list[Path], scratch: Path) -> None:

@@ -30,12 +30,18 @@ def common_theme(query: Array, nearest: Array) -> Array:
     np.fill_diagonal(cosines, 0)
     links = np.maximum(cosines - np.sort(cosines, axis=1)[:, -_LINKS, None], 0)
     links = np.minimum(links, links.T) + 0.1 * (links + links.T)  # mutual neighbours count most
-    scales = (links.sum(axis=1) + 1e-6) ** -0.5
-    links *= _SPREAD * scales * scales[:, None]
-    heat = seeds
-    for _ in range(_STEPS):
-        heat = seeds + links @ heat
+    heat, _ = spread(seeds, links, _SPREAD, _STEPS, leak=1e-6)
     trust = np.maximum(np.sqrt(heat) - np.sqrt(np.sort(heat)[-_KEPT]), 0)
     if not trust.any():  # the first ones are all copies of one picture
         return nearest[0]
     return trust / trust.sum() @ vectors - _PUSH * vectors.mean(axis=0)
+
+
+def spread(seeds: Array, links: Array, decay: float, steps: int, leak: float) -> tuple[Array, Array]:
+    """The heat that reaches each point from `seeds` along (N, N) `links`, and each point's degree ** -½."""
+    scales = (links.sum(axis=1) + leak) ** -0.5
+    links = links * (decay * scales * scales[:, None])
+    heat = seeds
+    for _ in range(steps):
+        heat = seeds + links @ heat
+    return heat, scales

@@ -7,6 +7,7 @@ A ridge regression then turns that relevance back into one vector, which Qdrant 
 
 import numpy as np
 
+from roi_qdrant.features.diffusion import spread
 from roi_qdrant.models import Array
 
 DEPTH = 200
@@ -28,21 +29,17 @@ def refine(query: Array, matches: Array, gains: Array) -> Array | None:
         return None
     points = np.vstack([query, matches])
     cosines = (points * gains) @ points.T
-    coefficients = np.linalg.solve(cosines + _RIDGE * np.eye(len(points)), _spread(cosines))
+    coefficients = np.linalg.solve(cosines + _RIDGE * np.eye(len(points)), _relevance(cosines))
     length = np.sqrt(max(coefficients @ cosines @ coefficients, 1e-12))
     return (coefficients / length).astype(np.float32) @ points
 
 
-def _spread(cosines: Array) -> Array:
+def _relevance(cosines: Array) -> Array:
     """Each point's relevance to the first one, given the cosines of all pairs."""
     links = np.maximum(cosines, 0) ** _SHARPNESS
     seeds = np.where(np.arange(len(links)) < _SEEDS, links[0], 0)
     np.fill_diagonal(links, 0)
     near = links >= np.partition(links, -_NEIGHBOURS, axis=1)[:, -_NEIGHBOURS, None]
     links *= near | near.T
-    scales = (links.sum(axis=1) + _LEAK) ** -0.5
-    links *= _DECAY * scales * scales[:, None]
-    relevance = seeds
-    for _ in range(_STEPS):
-        relevance = seeds + links @ relevance
+    relevance, scales = spread(seeds, links, _DECAY, _STEPS, _LEAK)
     return relevance * scales
