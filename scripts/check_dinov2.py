@@ -11,7 +11,6 @@ import sys
 
 import cv2
 import numpy as np
-import onnxruntime
 import torch
 from skimage import data
 from transformers import AutoModel
@@ -42,6 +41,8 @@ def cosine(ours: Array, theirs: Array) -> float:
 
 
 def compare(model: torch.nn.Module) -> bool:
+    import onnxruntime  # after the encoder, which turns its telemetry off
+
     sessions = {
         name: onnxruntime.InferenceSession(cached_graph(DEFAULT_MODEL, quantised=name == "int8"))
         for name in LEAST_COSINES

@@ -12,6 +12,8 @@ from tests.photos import write_photos
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before the package does
+
 TEST_URL = os.environ.get("ROI_QDRANT_TEST_URL")
 
 

@@ -141,6 +141,20 @@ def test_once_prepared_it_needs_neither_the_hub_nor_the_graph_builder():
     assert run_python(code).stdout == "set()\n"
 
 
+def test_onnx_runtime_is_told_to_send_no_telemetry_before_it_loads():
+    code = """
+import os, sys
+del os.environ["ORT_DISABLE_TELEMETRY"]
+def stop_at_import(event, details):
+    if event == "import" and details[0] == "onnxruntime":
+        sys.exit(f"disabled: {os.environ.get('ORT_DISABLE_TELEMETRY')}")
+sys.addaudithook(stop_at_import)
+from roi_qdrant.profiles import resolve_profile
+resolve_profile("semantic").prepare()
+"""
+    assert run_python(code).stderr == "disabled: 1\n"
+
+
 def test_without_the_extra_the_profile_loads_and_then_gives_the_install_command():
     code = (
         "import sys; sys.modules.update(dict.fromkeys(['onnxruntime', 'onnx', 'safetensors']));"

@@ -25,6 +25,9 @@ _EXTRA = ("onnxruntime", "onnx", "safetensors", "huggingface_hub")
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider")
 _loading = threading.Lock()
 
+# Or importing ONNX Runtime makes a device id, and reports its use to Microsoft.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 
 @dataclass(frozen=True)
 class Dinov2Encoder:
