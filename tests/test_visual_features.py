@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from roi_qdrant.features.box_voting import voted_box
+from roi_qdrant.features.box_voting import voted_boxes
 from roi_qdrant.features.cells import Codes, cell_histogram, coverage, layouts
 from roi_qdrant.features.color_codes import hsv_codes
 from roi_qdrant.features.diffusion import common_theme
@@ -80,11 +80,12 @@ def test_a_sketch_is_found_inside_its_own_picture_alone():
 
 
 def test_a_vote_falls_between_overlapping_boxes_and_ignores_distant_ones():
-    boxes, size = np.array([(0, 0, 40, 40), (20, 0, 40, 40), (60, 60, 40, 40)]), np.array([100, 100])
-    assert voted_box(boxes, np.array([0.9, 0.3, 0.9]), 1, size) == pytest.approx([0, 0, 0.4, 0.4], abs=1e-6)
-    left, top, right, bottom = voted_box(boxes, np.array([0.9, 0.9, 0.3]), 1, size)
+    boxes, sizes = np.array([[(0, 0, 40, 40), (20, 0, 40, 40), (60, 60, 40, 40)]] * 2), np.full((2, 2), 100)
+    scores = np.array([[0.9, 0.3, 0.9], [0.9, 0.9, 0.3]])
+    apart, (left, top, right, bottom) = voted_boxes(boxes, scores, 1, sizes)
+    assert apart == pytest.approx([0, 0, 0.4, 0.4], abs=1e-6)
     assert 0.05 < left < 0.15 and (top, right - left, bottom) == pytest.approx((0, 0.4, 0.4), abs=1e-6)
-    left, top, right, bottom = voted_box(boxes, np.array([0.3, 0.3, 0.9]), 4, size)
+    ((left, top, right, bottom),) = voted_boxes(boxes[:1], np.array([[0.3, 0.3, 0.9]]), 4, sizes[:1])
     assert (right - left) / (bottom - top) == pytest.approx(2) and right <= 1
 
 

@@ -6,8 +6,9 @@ import os
 
 
 def main() -> None:
-    # Our matrices are small: BLAS threads only add to the start-up time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Our matrices are small: more threads only add to the start-up time, and spin between calls.
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")
     # Imports and records make many objects and little garbage: collecting it was a fifth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -8,18 +8,19 @@ _TEMPERATURE = 0.03
 _RESHAPING = 0.5
 
 
-def voted_box(boxes: Array, scores: Array, aspect: float, size: Array) -> Array:
-    """Left, top, right and bottom in [0, 1], from (R, 4) boxes in a picture of `size` and their (R,) scores.
+def voted_boxes(boxes: Array, scores: Array, aspect: float, sizes: Array) -> Array:
+    """(N, 4) left, top, right and bottom in [0, 1], from N pictures' (N, R, 4) boxes and (N, R) scores.
 
     What lies between two tiles matches both, so the boxes that score nearly as well as the best pull it
     toward themselves, in proportion to their overlap with it. The result leans to the sought `aspect`.
     """
-    starts, ends = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
-    best = scores.argmax()
-    shared = (np.minimum(ends, ends[best]) - np.maximum(starts, starts[best])).clip(0).prod(axis=1)
-    votes = np.exp((scores - scores[best]) / _TEMPERATURE) * shared / boxes[:, 2:].prod(axis=1)
-    x, y, width, height = votes @ boxes / votes.sum()
-    stretch = (aspect * height / width) ** (_RESHAPING / 2)
-    sides = np.minimum((width * stretch, height / stretch), size)
-    corner = ((x + width / 2, y + height / 2) - sides / 2).clip(0, size - sides)
-    return np.concatenate([corner / size, (corner + sides) / size])
+    best = boxes[np.arange(len(boxes)), scores.argmax(axis=1), None]
+    starts = np.maximum(boxes[..., :2], best[..., :2])
+    ends = np.minimum(boxes[..., :2] + boxes[..., 2:], best[..., :2] + best[..., 2:])
+    overlaps = ((ends - starts).clip(0) / boxes[..., 2:]).prod(axis=2)
+    votes = np.exp((scores - scores.max(axis=1, keepdims=True)) / _TEMPERATURE) * overlaps
+    means = (votes[:, None] @ boxes)[:, 0] / votes.sum(axis=1, keepdims=True)
+    stretches = (aspect * means[:, 3:] / means[:, 2:3]) ** np.array([_RESHAPING / 2, -_RESHAPING / 2])
+    sides = np.minimum(means[:, 2:] * stretches, sizes)
+    corners = (means[:, :2] + (means[:, 2:] - sides) / 2).clip(0, sizes - sides)
+    return np.hstack([corners / sizes, (corners + sides) / sizes])

@@ -21,11 +21,12 @@ class Space(NamedTuple):
 
 
 class Probe(NamedTuple):
-    """One nearest-neighbour request for candidates. `depth` is a multiple of the search's base depth."""
+    """One nearest-neighbour request for candidates."""
 
     collection: Literal["images", "regions"]
     vector: Array
-    depth: float = 1.0
+    depth: float = 1.0  # a multiple of the search's base depth
+    effort: float = 1.0  # a multiple of how far past that depth a graph is usually explored
 
 
 class Profile(BaseModel):
@@ -44,6 +45,8 @@ class Profile(BaseModel):
     """Fields that change no stored feature, so that an index can be opened with other values."""
     rerank_share: ClassVar[float] = 0.3
     """The share of our score when blending with another system's."""
+    holds_gil: ClassVar[bool] = False
+    """Whether extraction is a few milliseconds of small calls, which threads had better take in turn."""
     sketch_size: ClassVar[int] = 0
     """Length of a stored image's `Features.sketch`."""
 

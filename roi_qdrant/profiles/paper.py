@@ -37,6 +37,7 @@ class PaperProfile(Profile):
     """The defaults are the papers' own constants, wherever they give one."""
 
     name: ClassVar[str] = "paper"
+    holds_gil: ClassVar[bool] = True
     scoring_parameters: ClassVar[frozenset[str]] = frozenset(
         {"blend", "alpha", "distance_scale"}
         | {"color_sigma", "texture_sigma", "position_sigma"}

@@ -28,6 +28,7 @@ class VisualProfile(Profile):
     name = "visual"
     scoring_parameters = frozenset({"expansion"})
     rerank_share = 0.15
+    holds_gil = True
     sketch_size = SKETCH_SIZE
 
     expansion: bool = True

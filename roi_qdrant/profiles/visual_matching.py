@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from roi_qdrant.features.box_voting import voted_box
+from roi_qdrant.features.box_voting import voted_boxes
 from roi_qdrant.features.diffusion import DEPTH, FEWEST, common_theme
 from roi_qdrant.features.sketches import Part
 from roi_qdrant.features.tiles import to_boxes
@@ -77,30 +77,32 @@ def probes(query: Query) -> list[Probe]:
     if isinstance(query, Expanded):
         # The first round's candidates are still at hand, so only the hints need a look.
         theme, leader = _weighed(query, level, own + _HINT_SHARE * (query.hints - own))
-        return [Probe(collection, theme, 0.6), Probe(collection, leader, 0.25)]
+        return [Probe(collection, theme, 0.6, effort=0.1), Probe(collection, leader, 0.25, effort=0.1)]
+    # A neighbour that is missed here changes the hints, and no later look can make up for that.
     if query.box is not None:
-        return [Probe("regions", _weighed(query, level, own), 3)]
-    return [Probe("images", _weighed(query, level, own), 1.3), Probe("regions", _as_a_part(query), 0.2)]
+        return [Probe("regions", _weighed(query, level, own), 3, effort=3.5)]
+    return [
+        Probe("images", _weighed(query, level, own), 1.3, effort=2),
+        Probe("regions", _as_a_part(query), 0.2),
+    ]
 
 
 def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
     """(len(images), 4) for a box query. `images` come best first."""
     width, height = query.features.boxes[0, 2:].tolist()
-    part, boxes = Part(query.features.sketch, (width, height)), np.empty((len(images), 4), int)
-    fits = True  # a crop's source and its copies come first, so the sketch search ends at its first miss
-    for place, image in enumerate(images):
-        rows, size = stored.rows(image), stored.sizes[image]
-        best = rows.start + similarities[0, rows].argmax()
-        if KINDS[stored.kinds[best]] == "box":  # the user's own is better than a guess
-            boxes[place] = stored.boxes[best]
-            continue
-        if fits := fits and place < _SKETCHED:
-            fit, corners = part.find_in(stored.sketches[image], tuple(size.tolist()))
-            fits = fit >= _LEAST_FIT
-        if not fits:
-            corners = voted_box(stored.boxes[rows], similarities[0, rows], width / height, size)
-        boxes[place] = to_boxes(corners[None], size)
-    return boxes
+    rows, sizes = stored.padded_rows(images), stored.sizes[images]
+    scores = similarities[0, rows]
+    scores[:, 1:][rows[:, 1:] == rows[:, :-1]] = -np.inf  # padding has no vote
+    best = rows[:, 0] + scores.argmax(axis=1)
+    given = stored.kinds[best] == KINDS.index("box")  # the user's own is better than a guess
+    corners = voted_boxes(stored.boxes[rows], scores, width / height, sizes)
+    part = Part(query.features.sketch, (width, height))
+    for place in np.flatnonzero(~given[:_SKETCHED]):
+        fit, found = part.find_in(stored.sketches[images[place]], tuple(sizes[place].tolist()))
+        if fit < _LEAST_FIT:  # a crop's source and its copies come first
+            break
+        corners[place] = found
+    return np.where(given[:, None], stored.boxes[best], to_boxes(corners, sizes))
 
 
 def _own_vector(query: Query) -> tuple[Level, Array]:

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 
 from roi_qdrant.batching import batched
+from roi_qdrant.profiles import Probe
 from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.options import SearchOptions
 from roi_qdrant.search.ranked import Ranked
@@ -78,13 +79,15 @@ class Candidates:
         region_filter, whole = for_regions(self._options.filter or {}, self._store.manifest.bulky_fields)
         region_filter = all_of(region_filter, PRESENT if self._store.has_missing else None)
         region_depth = depth if whole and not self._options.regions else depth * _BLIND_DEPTH
-        return [
-            Nearest("images", vector.tolist(), max(math.ceil(share * depth), least), self._filter())
-            if part == "images"
-            else Nearest("regions", vector.tolist(), math.ceil(share * region_depth), region_filter)
-            for query in intent.positive
-            for part, vector, share in self._store.profile.probes(query)
-        ]
+
+        def request(probe: Probe) -> Nearest:
+            if probe.collection == "images":
+                limit, filter = max(math.ceil(probe.depth * depth), least), self._filter()
+            else:
+                limit, filter = math.ceil(probe.depth * region_depth), region_filter
+            return Nearest(probe.collection, probe.vector.tolist(), limit, filter, probe.effort)
+
+        return [request(probe) for query in intent.positive for probe in self._store.profile.probes(query)]
 
     def _owners(self, regions: list[Key]) -> list[Key]:
         owners = [*map(owner_of, regions)]

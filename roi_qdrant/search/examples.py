@@ -8,7 +8,7 @@ import numpy as np
 
 from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.images.decode import ImageSource, check_box, decode
-from roi_qdrant.models import Box, Features, ImageId, Query, Weights
+from roi_qdrant.models import Box, Features, ImageId, Picture, Query, Weights
 from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, resolve_profile
 from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import Store
@@ -46,7 +46,17 @@ class Intent:
 
 
 def describe(profile: Profile, image: ImageSource, box: Box | None = None) -> Query:
-    picture = decode(image, profile.side, box)
+    return _query(profile, decode(image, profile.side, box), box)
+
+
+def _describe_for(store: Store, image: ImageSource, box: Box | None) -> Query:
+    profile = store.extractor
+    picture = decode(image, profile.side, box)  # out of turn: it may take long, and lets go of the GIL
+    with store.turn(profile.holds_gil):
+        return _query(profile, picture, box)
+
+
+def _query(profile: Profile, picture: Picture, box: Box | None) -> Query:
     if box is None:
         return Query(profile.extract(picture))
     box = check_box(box, picture.size)
@@ -84,9 +94,9 @@ def query_of(store: Store, example: Example, box: Box | None = None) -> Query:
     if isinstance(example, Stored):
         return _stored_query(store, example.id, example.box if box is None else box)
     if isinstance(example, Crop):
-        return describe(store.extractor, example.image, example.box if box is None else box)
+        return _describe_for(store, example.image, example.box if box is None else box)
     if not isinstance(example, Features | Query):
-        return describe(store.extractor, example, box)
+        return _describe_for(store, example, box)
     if box is not None:
         raise InputError("a box needs the image's pixels: give it to describe(), not with features")
     query = Query(example) if isinstance(example, Features) else example
@@ -106,7 +116,7 @@ def _stored_query(store: Store, image_id: ImageId, box: Box | None) -> Query:
         return Query(store.load(found).stack.features(0))
     if (path := path_in(payload)) is None:
         raise InputError(f"image {image_id!r} has no file to cut a box from: pass the image itself")
-    return describe(store.extractor, path, box)
+    return _describe_for(store, path, box)
 
 
 def as_queries(queries: Any) -> Iterable[Examples]:

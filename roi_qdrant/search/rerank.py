@@ -41,6 +41,11 @@ def rerank(store: Store, intent: Intent, results: dict[Key, HostResult], blend: 
         raise InputError("give an image or a stored id to re-rank by")
     if not results:
         return []
+    with store.turn(store.engine.in_process):
+        return _rerank(store, intent, results, blend)
+
+
+def _rerank(store: Store, intent: Intent, results: dict[Key, HostResult], blend: Blend) -> list[Hit]:
     host = higher_is_better(results.values(), blend.scores)
     keys, profile = [*results], store.profile
     stored = store.engine.retrieve("images", keys, HIT_FIELDS)

@@ -19,6 +19,11 @@ _EXACT_DEPTH = 400  # more of the best images than a profile expands a query fro
 
 
 def search(store: Store, intent: Intent, options: SearchOptions) -> list[Hit]:
+    with store.turn(store.engine.in_process and not options.exact):
+        return _search(store, intent, options)
+
+
+def _search(store: Store, intent: Intent, options: SearchOptions) -> list[Hit]:
     text = query_vector(options.text) if options.text else None
     if not intent.positive and not text:
         if options.text is None:

@@ -37,7 +37,6 @@ from roi_qdrant.store.engine import (
     Sparse,
     VectorShape,
     all_of,
-    breadth,
     with_keys,
 )
 from roi_qdrant.store.ids import Key
@@ -58,7 +57,16 @@ def open_edge(folder: Path, wait: float) -> EdgeEngine:
         return engine
 
 
+def _request(query: edge.Query, limit: int, filter: Json | None, breadth: int | None = None) -> Any:
+    params = edge.SearchParams(breadth)
+    return edge.QueryRequest(
+        limit, query=query, filter=edge_filter(filter), params=params, with_payload=False
+    )
+
+
 class EdgeEngine:
+    in_process = True
+
     def __init__(self, folder: Path, wait: float, stem: str = LIVE) -> None:
         self.location, self.handles = str(folder), 0
         self._catalog, self._wait = Catalog(folder, stem), wait
@@ -222,25 +230,22 @@ class EdgeEngine:
             return shard.count(edge.CountRequest(True, edge_filter(filter)))
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
-        return [
-            [point.id for point in self._query(part, edge.Query.Nearest(vector), limit, filter)]
-            for part, vector, limit, filter in requests
-        ]
+        answers: dict[Part, Iterator[list[Any]]] = {}
+        for part in {request.part for request in requests}:
+            batch = [
+                _request(edge.Query.Nearest(one.vector), one.limit, one.filter, one.breadth)
+                for one in requests
+                if one.part == part
+            ]
+            with self._shard(part) as shard:
+                answers[part] = iter(shard.query_batch(edge.QueryBatchRequest(batch)))
+        return [[point.id for point in next(answers[request.part])] for request in requests]
 
     def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]:
-        query = edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR)
-        return {point.id: point.score for point in self._query("images", query, limit, filter)}
-
-    def _query(self, part: Part, query: edge.Query, limit: int, filter: Json | None) -> list[Any]:
-        request = edge.QueryRequest(
-            limit,
-            query=query,
-            filter=edge_filter(filter),
-            params=edge.SearchParams(breadth(part, limit)),
-            with_payload=False,
-        )
-        with self._shard(part) as shard:
-            return shard.query(request)
+        request = _request(edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR), limit, filter)
+        with self._shard("images") as shard:
+            points: list[Any] = shard.query(request)
+        return {point.id: point.score for point in points}
 
     def optimize(self, midway: bool = False) -> None:
         parts = [part for part in PARTS if not midway or self._written[part] >= SEGMENT_POINTS]

@@ -36,6 +36,12 @@ class Nearest(NamedTuple):
     vector: list[float]
     limit: int
     filter: Json | None = None
+    effort: float = 1.0
+
+    @property
+    def breadth(self) -> int:
+        """HNSW's `ef`. At Qdrant's default, the limit itself, 100,000 images lose 7% of their best hits."""
+        return self.limit + round(self.effort * min(3 * self.limit, 600 if self.part == "images" else 150))
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,9 @@ class ServerOptions:
 
 class Engine(Protocol):
     """Filters are Qdrant's JSON. Every method may be called from any thread."""
+
+    in_process: bool
+    """Whether its calls work under the GIL, rather than wait for a network."""
 
     @property
     def location(self) -> str:
@@ -121,11 +130,6 @@ class Engine(Protocol):
         """Let other processes in until the next call."""
 
     def close(self) -> None: ...
-
-
-def breadth(part: Part, limit: int) -> int:
-    """HNSW's `ef`. At Qdrant's default, the limit itself, 100,000 images lose 7% of their best hits."""
-    return min(4 * limit, limit + (600 if part == "images" else 150))
 
 
 def all_of(*filters: Json | None) -> Json | None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -58,6 +59,7 @@ class Store:
     def __init__(self, engine: Engine, manifest: Manifest, profile: str | Profile | None = None) -> None:
         self.engine, self.manifest, self._wanted = engine, manifest, profile
         self.has_missing = False  # True once a search has met a missing image
+        self._turn = threading.RLock()
 
     @classmethod
     def open(cls, engine: Engine, profile: str | Profile | None) -> Store | None:
@@ -90,6 +92,10 @@ class Store:
     @cached_property
     def packer(self) -> Packer:
         return Packer(self.profile, self.manifest.signature)
+
+    def turn(self, needed: bool) -> AbstractContextManager[object]:
+        """For brief work of many small calls: threads that trade the GIL at each are a third slower."""
+        return self._turn if needed else nullcontext()
 
     @contextmanager
     def writing(self, activity: str) -> Iterator[None]:

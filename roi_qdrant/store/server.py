@@ -28,7 +28,6 @@ from roi_qdrant.store.engine import (
     Sparse,
     VectorShape,
     all_of,
-    breadth,
     wire_id,
     with_keys,
 )
@@ -45,6 +44,8 @@ log = logging.getLogger(__name__)
 
 
 class ServerEngine:
+    in_process = False
+
     def __init__(self, remote: Remote, name: str, generation: int | None = None) -> None:
         self.remote, self._name, self._generation = remote, name, generation
         self.location = remote.location
@@ -228,7 +229,7 @@ class ServerEngine:
         return found
 
     def _nearest_query(self, request: Nearest) -> Json:
-        ef = self._limits(request.part).most(breadth(request.part, request.limit), "search_max_hnsw_ef")
+        ef = self._limits(request.part).most(request.breadth, "search_max_hnsw_ef")
         params = None if self.remote.local else models.SearchParams(hnsw_ef=ef)  # local mode warns of them
         return {"query": request.vector, "filter": client_filter(request.filter), "params": params}
 
