@@ -60,6 +60,18 @@ def index(place):
         yield opened
 
 
+@pytest.fixture(scope="module")
+def filled(shared_photos, tmp_path_factory):
+    """An embedded index to serve."""
+    from roi_qdrant import ImageIndex
+    from tests.serving import fill
+
+    folder = tmp_path_factory.mktemp("served")
+    with ImageIndex.open(folder / "store") as index:
+        fill(index, shared_photos, folder)
+        yield index
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Runs the real command in a folder of its own, where the default store lies."""

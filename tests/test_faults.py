@@ -106,6 +106,18 @@ def test_ctrl_c_keeps_what_was_done(tmp_path):
     assert (report.unchanged, report.added) == (9, 31)
 
 
+def test_workers_are_born_deaf_to_ctrl_c():
+    """Their own handler is set only after their imports, and until then they would print a traceback."""
+    script = (
+        "import signal; from roi_qdrant.ingest.pool import choose_workers\n"
+        "from roi_qdrant.profiles import resolve_profile\n"
+        "workers = choose_workers(1); workers.submit(resolve_profile('visual'), []).result()\n"
+        "print(workers._executor.submit(signal.pthread_sigmask, signal.SIG_BLOCK, []).result())"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert "SIGINT" in result.stdout, result.stderr
+
+
 def test_an_image_that_kills_its_worker_fails_alone(tmp_path, photos):
     poison = save(scene(0, (77, 77)), photos / "005a.jpg")
     with ImageIndex.open(tmp_path / "store", profile=CrashingProfile()) as index:

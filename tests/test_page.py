@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from roi_qdrant import ImageIndex, ImageRecord, Stored, Weights
 from tests.photos import save, scene
-from tests.serving import BADGE, PHONE_SIZE, fill, phone_photo, serving
+from tests.serving import BADGE, PHONE_SIZE, phone_photo, serving
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs Chromium on PATH")
@@ -20,14 +20,6 @@ expect.set_options(timeout=30_000)
 
 UPLOAD = {"name": "phone.jpg", "mimeType": "image/jpeg", "buffer": phone_photo()}
 MARKUP = "<img src=x onerror=alert(1)><b>"
-
-
-@pytest.fixture(scope="module")
-def filled(shared_photos, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shown")
-    with ImageIndex.open(folder / "store") as index:
-        fill(index, shared_photos, folder)
-        yield index
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,8 @@
 """The kinds of query, on the embedded engine."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -17,6 +19,7 @@ from roi_qdrant import (
     Weights,
     extract,
 )
+from roi_qdrant.profiles.visual import VisualProfile
 from roi_qdrant.ranking.best_match import best_match
 from roi_qdrant.store import edge, edge_reads
 from tests.photos import save, scene, with_badge
@@ -174,3 +177,20 @@ def test_kept_payloads_are_bounded_current_and_not_shared_with_hits(tmp_path, mo
         hits = index.search(scene(50), limit=20)
         assert (len(hits), hits[0].id, hits[0].metadata) == (12, 0, {"tags": ["c"]})
         assert 0 < len(index._store.engine._reads["images"]._kept) < 12
+
+
+@pytest.mark.parametrize("brief", [True, False])
+def test_threads_extract_in_turn_only_where_that_is_brief(tmp_path, brief):
+    both_inside = threading.Barrier(2, timeout=0.5 if brief else 60)
+
+    class Meeting(VisualProfile):
+        holds_gil = brief
+
+        def extract(self, picture, boxes=()):
+            with suppress(threading.BrokenBarrierError):
+                both_inside.wait()
+            return super().extract(picture, boxes)
+
+    with ImageIndex.open(tmp_path, profile=Meeting()) as index, ThreadPoolExecutor(2) as threads:
+        assert [*threads.map(index.search, [scene(0), scene(1)])] == [[], []]
+    assert both_inside.broken == brief

@@ -5,6 +5,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 
 from roi_qdrant import ImageIndex, ImageRecord, InputError, StoreError, extract
@@ -271,3 +272,13 @@ def test_a_store_deleted_under_an_open_handle_can_be_made_again(index, photos, t
     shutil.rmtree(tmp_path / "store")
     with ImageIndex.open(tmp_path / "store") as again:
         assert counts(again, photos) == (12, 0, 0, 0, 0)
+
+
+def test_no_more_workers_start_than_there_are_images(index, photos):
+    def workers():
+        return {child.pid for child in psutil.Process().children() if "LokyProcess" in str(child.cmdline())}
+
+    others, paths = workers(), sorted(photos.iterdir())
+    for some, started in ((paths[:1], 1), (paths[1:9], 3), (paths[9:10], 3)):
+        assert index.ingest(some, workers=3).added == len(some)
+        assert len(workers() - others) == started

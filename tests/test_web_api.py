@@ -12,19 +12,11 @@ from PIL import Image
 
 from roi_qdrant import Crop, ImageIndex, ImageRecord, RegionFilter, Stored, Weights
 from tests.photos import save, scene
-from tests.serving import BADGE, PHONE_SIZE, SECRET_TAG, encoded, fill, phone_photo, serving
+from tests.serving import BADGE, PHONE_SIZE, SECRET_TAG, encoded, phone_photo, serving
 
 PHONE, OTHER = phone_photo(), encoded(scene(3))
 BADGE_TEXT = ",".join(map(str, BADGE))
 ODD = {"must": [{"key": "kind", "match": {"value": "odd"}}]}
-
-
-@pytest.fixture(scope="module")
-def filled(shared_photos, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("served")
-    with ImageIndex.open(folder / "store") as index:
-        fill(index, shared_photos, folder)
-        yield index
 
 
 @pytest.fixture(scope="module")

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 
 
 def main() -> None:
@@ -12,6 +13,9 @@ def main() -> None:
     # Imports and records make many objects and little garbage: collecting it was a fifth of a short run.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    from roi_qdrant.cli.app import run
+    try:
+        from roi_qdrant.cli.app import run
 
-    run()
+        run()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -63,6 +63,4 @@ def run() -> None:
     except (RoiQdrantError, OSError) as error:
         status = 1
         tell(f"error: {error}")
-    except KeyboardInterrupt:
-        status = 130
     sys.exit(status)

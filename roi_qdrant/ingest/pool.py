@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing, contextmanager
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any, Protocol, TypeVar
 
 from roi_qdrant.errors import ImageError, InputError, ProfileError
@@ -29,6 +29,9 @@ class Workers(Protocol):
 
     @property
     def size(self) -> int: ...
+
+    def expect(self, tasks: int) -> None:
+        """Called while idle, with how many tasks are coming, up to `size`."""
 
     def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]: ...
 
@@ -55,6 +58,9 @@ class _InProcess:
         future.set_result(run_tasks(profile, tasks))
         return future
 
+    def expect(self, tasks: int) -> None:
+        pass
+
     def close(self) -> None:
         pass
 
@@ -63,7 +69,7 @@ class _Processes:
     """Loky, unlike multiprocessing, does not run the user's script again in each worker."""
 
     def __init__(self, size: int | None) -> None:
-        self._size = size
+        self._size, self._needed = size, 1
         self._executor: Any = None
 
     @property
@@ -73,11 +79,17 @@ class _Processes:
         self._size = self._size or loky.cpu_count()
         return self._size
 
+    def expect(self, tasks: int) -> None:
+        """One image should not start a process on each of a hundred cores."""
+        if tasks > self._needed:
+            self.close()
+            self._needed = tasks
+
     def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
         import loky
 
         self._executor = self._executor or loky.ProcessPoolExecutor(
-            self.size,
+            self._needed,
             timeout=_IDLE_SECONDS,
             initializer=_start_worker,
             initargs=(os.getpid(),),
@@ -103,6 +115,9 @@ def _ctrl_c_held() -> Iterator[None]:
     if sys.platform == "win32":
         yield
         return
+    from multiprocessing import resource_tracker
+
+    resource_tracker.ensure_running()  # now, since its start lets the signal through again
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         yield
@@ -125,6 +140,11 @@ def run_jobs(
 ) -> Iterator[tuple[T, Outcome]]:
     """Outcomes in any order. `jobs` is read only a few chunks ahead, so memory stays flat."""
     stream, chunk_size = iter(jobs), 1
+    if not (first := [*islice(stream, 1)]):
+        return
+    first += islice(stream, max(workers.size - 1, 0))
+    workers.expect(len(first))
+    stream = chain(first, stream)
     running: dict[Future[list[Outcome]], tuple[list[tuple[T, Task]], float]] = {}
     try:
         while True:

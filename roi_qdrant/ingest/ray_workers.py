@@ -48,6 +48,9 @@ class RayWorkers:
         with self._lock:
             return 1 if sum(self._in_flight.values()) > _BYTES_IN_FLIGHT else self._cpus
 
+    def expect(self, tasks: int) -> None:
+        """The cluster starts its own workers."""
+
     def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
         read = [*map(_with_content, tasks)]
         shipped = [task for task in read if isinstance(task, Task)]
