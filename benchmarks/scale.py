@@ -9,6 +9,7 @@ left in STORES; one that is already there is searched without being made again.
 import argparse
 import os
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,14 @@ from make_images import FOLDER_SIZE
 from measuring import COMMAND, heading, median_ms, process_seconds, random_box, recall, row, seconds, watch
 from PIL import Image
 
-from roi_qdrant import ImageIndex, ImageRecord, extract
+from roi_qdrant import ImageIndex, ImageRecord, Query, ServerOptions, extract
+from roi_qdrant.batching import batched
+from roi_qdrant.search.exhaustive import rank_stack
+from roi_qdrant.store.connect import connect
 from roi_qdrant.store.edge_cache import used_bytes
+from roi_qdrant.store.layout import Store
 
-RECALL_QUERIES = 40
+RECALL_QUERIES, FILTERED_QUERIES = 250, 40
 
 
 def by_kind(paths: list[Path]) -> dict[str, list[dict[str, Any]]]:
@@ -33,9 +38,20 @@ def by_kind(paths: list[Path]) -> dict[str, list[dict[str, Any]]]:
     }
 
 
-def recalls(index: ImageIndex, paths: list[Path], **options: Any) -> str:
-    kinds = by_kind(paths[:: len(paths) // RECALL_QUERIES]).values()
-    return " / ".join(f"{recall(index, [query | options for query in some]):.3f}" for some in kinds)
+def recalls(store: Path, paths: list[Path]) -> str:
+    """Against all features in memory, since `exact=True` would read the whole store for each query."""
+    with closing(connect(store, "images", ServerOptions(), 10)) as engine:
+        opened = Store.open(engine, None)
+        everything = opened.load(dict(engine.scroll("images", ["id", "packed"])))
+
+    def share(query: Query) -> float:
+        scores = rank_stack(index.profile, query, everything.stack)[1].scores
+        best = {everything.payloads[image]["id"] for image in np.argsort(-scores)[:20]}
+        return len(best & {hit.id for hit in index.search(query, limit=20)}) / 20
+
+    with ImageIndex.open(store) as index:
+        kinds = by_kind(paths[:: max(len(paths) // RECALL_QUERIES, 1)]).values()
+        return " / ".join(f"{np.mean([share(index.describe(**one)) for one in some]):.3f}" for some in kinds)
 
 
 def measure(folders: list[Path], queries: list[Path], store: Path, profile: str) -> dict[str, str]:
@@ -65,6 +81,7 @@ def measure(folders: list[Path], queries: list[Path], store: Path, profile: str)
 def measure_filters(folder: Path, queries: list[Path], store: Path) -> None:
     paths = sorted(folder.iterdir())
     draws = np.random.default_rng(0).permutation(len(paths)).tolist()
+    kinds = by_kind(queries[:: len(queries) // FILTERED_QUERIES]).values()
     heading("A filter that keeps", "hits of 20", "recall, image / box")
     with ImageIndex.open(store) as index:
         index.ingest(
@@ -72,12 +89,12 @@ def measure_filters(folder: Path, queries: list[Path], store: Path) -> None:
         )
         for share in (0.5, 0.1, 0.01, 0.001):
             where = f"draw<{round(share * len(paths))}"
-            kinds = by_kind(queries[::20]).values()
             fewest = min(len(index.search(**one, limit=20, where=where)) for some in kinds for one in some)
-            row(f"{share:.1%}", fewest, recalls(index, queries, where=where))
+            shares = (recall(index, [one | {"where": where} for one in some]) for some in kinds)
+            row(f"{share:.1%}", fewest, " / ".join(f"{found:.3f}" for found in shares))
 
 
-def measure_peer(folder: Path, queries: list[Path], profile: str) -> None:
+def measure_peer(folder: Path, queries: list[Path], ours: Path, profile: str) -> dict[str, str]:
     from qdrant_client import QdrantClient, models
 
     paths = sorted(folder.iterdir())
@@ -96,13 +113,19 @@ def measure_peer(folder: Path, queries: list[Path], profile: str) -> None:
             ]
             client.upsert("images", points)
 
-    with tempfile.TemporaryDirectory() as store:
-        client = QdrantClient(path=store)
+    def search(path: Path) -> None:
+        client.query_points("images", vector(path), limit=10)
+
+    with tempfile.TemporaryDirectory() as store, closing(QdrantClient(path=store)) as client:
         ingest_ms = 1000 * seconds(ingest) / len(paths)
-        search_ms = median_ms(lambda path: client.query_points("images", vector(path), limit=10), queries)
-        client.close()
-    heading("Peer, 10,000 images", "ingest, ms an image", "search, ms")
-    row("One vector an image in QdrantClient(path=...)", f"{ingest_ms:.2f}", f"{search_ms:.1f}")
+        with ImageIndex.open(ours) as index:  # in turns, so that a slow spell falls on both
+            turns = [
+                [median_ms(one, some) for one in (search, index.search)] for some in batched(queries, 20)
+            ]
+    return {
+        "Peer: ingest, ms an image": f"{ingest_ms:.2f}",
+        "Peer: search by image, beside ours, ms": "{:.1f} / {:.1f}".format(*np.median(turns, axis=0)),
+    }
 
 
 if __name__ == "__main__":
@@ -111,22 +134,19 @@ if __name__ == "__main__":
         parser.add_argument(name, type=Path)
     parser.add_argument("--sizes", type=int, nargs="*", default=[10_000, 100_000])
     parser.add_argument("--profile", default="visual")
-    parser.add_argument("--peer", action="store_true", help="also time the plain loop")
+    parser.add_argument("--peer", action="store_true", help="also time the plain loop, at 10,000")
     parser.add_argument("--filters", action="store_true", help="also measure selective filters")
     options = parser.parse_args()
     folders, queries = sorted(options.images.iterdir()), sorted(options.queries.rglob("*.jpg"))
-    stores = {size: options.stores / f"{options.profile}-{size}" for size in options.sizes}
-    columns = [
-        measure(folders[: size // FOLDER_SIZE], queries, stores[size], options.profile) for size in stores
-    ]
+    columns = []
+    for size in options.sizes:
+        store = options.stores / f"{options.profile}-{size}"
+        columns.append(measure(folders[: size // FOLDER_SIZE], queries, store, options.profile))
+        if options.peer and size == FOLDER_SIZE:
+            columns[-1] |= measure_peer(folders[0], queries, store, options.profile)
+        columns[-1]["Recall, by image / by box"] = recalls(store, queries)
     heading(options.profile, *(f"{size:,}" for size in options.sizes))
     for name in dict.fromkeys(name for column in columns for name in column):
         row(name, *(column.get(name, "") for column in columns))
-    if options.peer:
-        measure_peer(folders[0], queries, options.profile)
-    heading("Images", "recall, image / box")
-    for size, store in stores.items():
-        with ImageIndex.open(store) as index:
-            row(f"{size:,}", recalls(index, queries))
     if options.filters:
         measure_filters(folders[0], queries, options.stores / "filters")
