@@ -71,7 +71,8 @@ class ImageIndex:
         try:
             opened = Store.open(engine, profile)
             if opened is None and not create:
-                raise StoreError(f"there is no index {collection!r} in {engine.location}: run ingest first")
+                hint = "run ingest first, or attach for a collection of your own"
+                raise StoreError(f"there is no index {collection!r} in {engine.location}: {hint}")
             opened = opened or Store.create(engine, profile)
             if profile is not None:
                 opened.profile  # noqa: B018 - a conflict is reported now
@@ -241,7 +242,7 @@ class ImageIndex:
         from roi_qdrant.ingest.removal import remove
 
         with self._store.writing("a removal"):
-            return remove(self._store, targets, self._filter(filter, where), where)
+            return remove(self._store, targets, self._filter(filter, where))
 
     def reindex(
         self,

@@ -117,6 +117,9 @@ def test_conditions_as_people_type_them(index):
         "post!=1750000000000000002": [0, 1],
         'k != "A"': [1, 2],
         "k<>A": [1, 2],
+        "k!==A": [1, 2],
+        "k===A": [0],
+        "k!='A and k!=B'": [0, 1, 2],
         "at<=2024-06-02": [0, 1],
         "at>2024-06-02": [2],
         "at=>2024-06-02": [1, 2],
@@ -124,6 +127,25 @@ def test_conditions_as_people_type_them(index):
     assert {where: [one.id for one in index.images(where=where)] for where in expectations} == expectations
     with pytest.raises(InputError, match="holds text"):
         index.search(scene(0), where="at>=2024")
-    with pytest.raises(InputError, match="no image has the field 'kk'"):
-        index.remove(where="kk!=A")
+    for joined in ("k!=A and post<9", "k!='A' and k!='B'"):
+        with pytest.raises(InputError, match="several conditions"):
+            index.search(scene(0), where=joined)
+
+
+def test_a_slip_in_a_negation_removes_nothing(index, caplog):
+    counts(index, [ImageRecord(scene(n), n, {"k": "ABC"[n], "n": n}) for n in range(3)])
+    slips = [
+        ({"where": "kk!=A"}, "no image has the field 'kk'"),
+        ({"where": ["n>0", "kk!=B"]}, "no image has the field 'kk'"),
+        ({"filter": {"must_not": [{"key": "kk", "match": {"value": "A"}}]}}, "no image has the field 'kk'"),
+        ({"filter": {"must": [{"is_empty": {"key": "kk"}}]}}, "no image has the field 'kk'"),
+        ({"where": "k!=a"}, "spares no image"),
+    ]
+    for condition, cause in slips:
+        with pytest.raises(InputError, match=cause):
+            index.remove(**condition)
+    assert len(index.search(scene(0), where="k!=A")) == 2 and not caplog.messages
+    assert len(index.search(scene(0), where="kk!=A")) == len(index.search(scene(1), where="kk!=A")) == 3
+    assert ["the field 'kk'" in message for message in caplog.messages] == [True]
     assert index.remove(where="k!=A") == 2
+    assert index.remove(where="k=A") == 1

@@ -242,7 +242,7 @@ def test_shallow_probes_hold_the_exhaustive_best(crops, blend):
     held = []
     for query in map(Query, images[:30]):
         candidates = set()
-        for collection, vector, depth in profile.probes(query):
+        for collection, vector, depth, _ in profile.probes(query):
             nearest = np.linalg.norm(points[collection] - vector, axis=1).argsort()
             candidates.update(owners[collection][nearest[: math.ceil(depth * base_depth)]])
         held += [image in candidates for image in np.argsort(-scores(profile, query, images))[:5]]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from roi_qdrant.cli.options import AsJson, BoxText, Explain, WeightsText, parse_box, parse_weights
-from roi_qdrant.cli.output import show_json, tell
+from roi_qdrant.cli.output import show_json
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import InputError
 
@@ -48,8 +48,6 @@ def rerank(
         hits = index.rerank(
             query, results, area, limit, share=share, fusion=fusion, scores=scores, weights=chosen
         )
-    if hits and all(hit.region_score is None for hit in hits):
-        tell("none of these ids is in the index, so their order is unchanged")
     for hit in hits:
         show_json(
             hit.as_json(matches=explain) | {"region_score": hit.region_score, "host_score": hit.host_score}

@@ -9,24 +9,28 @@ from roi_qdrant.errors import InputError
 from roi_qdrant.ingest.wanted import canonical
 from roi_qdrant.search.examples import Stored
 from roi_qdrant.store.engine import Json
-from roi_qdrant.store.filters import over_metadata
+from roi_qdrant.store.filters import negated_keys
 from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import Store
-from roi_qdrant.store.where import Where, split_where
 
 
-def remove(store: Store, targets: Any, filter: Json | None, where: Where) -> int:
+def remove(store: Store, targets: Any, filter: Json | None) -> int:
     """Text is an id if some image has that id, and otherwise a path. A `Path` is always a path."""
     several = isinstance(targets, Iterable) and not isinstance(targets, str | bytes)
     if targets is None and filter is None:
         raise InputError("say what to remove: ids, files, folders or a filter")
-    for key, _, _ in split_where(where, store.manifest.indexes):
-        # Every image would pass `!=` on a misspelt key.
-        holders = over_metadata({"must_not": {"is_empty": {"key": key}}})
-        if store.engine.count("images") and not any(store.engine.scroll("images", (), holders, 1)):
-            raise InputError(f"no image has the field {key!r}; nothing was removed")
+    doubtful = [*negated_keys(filter or {})]
+    for key in doubtful if store.engine.count("images") else ():
+        if not any(store.engine.scroll("images", (), {"must_not": [{"is_empty": {"key": key}}]}, 1)):
+            name = key.removeprefix("metadata.")
+            raise InputError(f"no image has the field {name!r}, so all would pass; nothing was removed")
     if targets is None:
         records = [*store.scan(filter)]
+        if doubtful and 0 < len(records) == store.engine.count("images"):
+            raise InputError(
+                "the filter spares no image, as with a misspelt value; nothing was removed. "
+                "To empty the index, name its folders"
+            )
     else:
         named = [*targets] if several else [targets]
         paths: list[Any] = [one for one in named if isinstance(one, os.PathLike)]

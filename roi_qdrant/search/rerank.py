@@ -58,6 +58,8 @@ def _rerank(store: Store, intent: Intent, results: dict[Key, HostResult], blend:
         if expands(profile, intent) and (expanded := ranked.expanded()) is not intent:
             ranked = Ranked(profile, expanded, loaded)
         ours[indexed] = ranked.scores
+    else:
+        store.warn_once("none of the candidates' ids is in the index, so their order is unchanged")
     scores = _FUSIONS[blend.fusion](host, ours, profile.rerank_share if blend.share is None else blend.share)
 
     page = np.argsort(-scores, kind="stable")[: blend.limit].tolist()

@@ -136,6 +136,20 @@ def _path(key: str) -> str:
     return ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
 
 
+def negated_keys(filter: Json, negated: bool = False) -> Iterator[str]:
+    """The keys of a scoped filter's conditions that an image passes by lacking the field."""
+    if "key" in filter:
+        if negated != bool(filter.get("is_empty")):
+            yield filter["key"]
+        return
+    for name, body in filter.items():
+        if name in ("is_empty", "is_null", "nested"):
+            yield from negated_keys(body, negated != (name == "is_empty"))
+        elif name in (*_CLAUSES, "min_should"):
+            for inner in body["conditions"] if name == "min_should" else body:
+                yield from negated_keys(inner, negated != (name == "must_not"))
+
+
 def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:
     """The part of a scoped filter that region points can answer, and whether that is all of it."""
     parts = [{"must": [one]} for one in filter.get("must", [])]

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 
 import numpy as np
@@ -59,6 +60,7 @@ class Store:
     def __init__(self, engine: Engine, manifest: Manifest, profile: str | Profile | None = None) -> None:
         self.engine, self.manifest, self._wanted = engine, manifest, profile
         self.has_missing = False  # True once a search has met a missing image
+        self.warn_once = lru_cache(64)(logging.getLogger("roi_qdrant").warning)
         self._turn = threading.RLock()
 
     @classmethod

@@ -12,31 +12,39 @@ Where = str | Sequence[str] | None
 Schemas = Mapping[str, str | None]
 """An index's payload indexes, which tell each field's type."""
 
-_CONDITION = re.compile(r"\s*([^=<>]+?)\s*(==|!=|<=|>=|=<|=>|<>|=|<|>)\s*(.*?)\s*", re.DOTALL)
+_CONDITION = re.compile(r"\s*([^=<>]+?)\s*(!==?|===?|<=|>=|=<|=>|<>|=|<|>)\s*(.*?)\s*", re.DOTALL)
 _INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,18})")
 _NUMBER = re.compile(r"[-+]?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")
 _BOUNDS = {"<": "lt", "<=": "lte", "=<": "lte", ">": "gt", ">=": "gte", "=>": "gte"}
+_NEGATIONS = ("!=", "!==", "<>")
 _EXACT_IN_A_FLOAT = 2**53
 
 
 def parse_where(where: Where, schemas: Schemas) -> Json | None:
     """All the conditions at once."""
-    parsed = [_condition(*parts, schemas) for parts in split_where(where, schemas)]
+    conditions = where if isinstance(where, list | tuple | set) else [] if where is None else [where]
+    parsed = [_condition(*_split(one, schemas), schemas) for one in conditions]
     return {"must": parsed} if parsed else None
 
 
-def split_where(where: Where, schemas: Schemas) -> list[tuple[str, str, str]]:
-    """(key, operator, value) of each condition."""
-    split = []
-    for condition in where if isinstance(where, list | tuple | set) else [] if where is None else [where]:
-        parts = _CONDITION.fullmatch(condition) if isinstance(condition, str) else None
-        if not parts:
-            raise InputError(f"write a condition as KEY=VALUE, or with != < <= > >=, not {condition!r:.80}")
-        key, operator, value = parts.groups()
-        if len(value) > 1 and value[0] == value[-1] and value[0] in "'\"":
-            value = value[1:-1]
-        split.append((quoted(key) if f"metadata.{quoted(key)}" in schemas else key, operator, value))
-    return split
+def _split(condition: object, schemas: Schemas) -> tuple[str, str, str]:
+    """Its key, operator and value."""
+    parts = _CONDITION.fullmatch(condition) if isinstance(condition, str) else None
+    if not parts:
+        raise InputError(f"write a condition as KEY=VALUE, or with != < <= > >=, not {condition!r:.80}")
+    key, operator, value = parts.groups()
+    in_quotes = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    # Read as one value, the rest of a longer expression would let every image pass.
+    if (
+        operator in _NEGATIONS
+        and re.search("[=<>]", value)
+        and not (in_quotes and value.count(value[0]) == 2)
+    ):
+        raise InputError(
+            f"{condition!r:.80} looks like several conditions: give each on its own, or quote the value"
+        )
+    value = value[1:-1] if in_quotes else value
+    return quoted(key) if f"metadata.{quoted(key)}" in schemas else key, operator, value
 
 
 def _condition(key: str, operator: str, value: str, schemas: Schemas) -> Json:
@@ -46,7 +54,7 @@ def _condition(key: str, operator: str, value: str, schemas: Schemas) -> Json:
     tests = _equalities(value)
     # Only the field's own type, where known: one unindexed alternative would make the engine scan.
     readings = [tests[schema]] if schema in tests else tests.values()
-    return {"must_not" if operator in ("!=", "<>") else "should": [{"key": key, **test} for test in readings]}
+    return {"must_not" if operator in _NEGATIONS else "should": [{"key": key, **test} for test in readings]}
 
 
 def _equalities(value: str) -> dict[str | None, Json]:
