@@ -106,6 +106,22 @@ def test_a_table_may_give_corners_and_label_some_images_only(photos):
     assert len(labelled.paths) == 9
 
 
+def test_box_columns_are_read_or_refused_but_never_passed_over(photos):
+    def box(columns, numbers):
+        return (
+            LabelledSet.load(photos, table(photos, f"file,label,{columns}", f"red/0.png,a,{numbers}"))
+            .truth[0]
+            .box
+        )
+
+    assert box("x1,y1,x2,y2", "8,9,56,48") == box("left,top,right,bottom", "8,9,56,48") == (8, 9, 48, 39)
+    assert box("left,top,width,height", "8,9,48,39") == (8, 9, 48, 39)
+    assert box("width,height", "160,120") is None
+    for unknown in ("x0,y0,x1,y1", "x_center,y_center,w,h", "bbox_x,bbox_y,bbox_w,bbox_h"):
+        with pytest.raises(InputError, match="a box is four numbers"):
+            box(unknown, "8,9,56,48")
+
+
 def test_a_sample_of_the_queries_is_spread_over_the_classes(photos):
     evaluation = measured(LabelledSet.load(photos), max_queries=3)
     assert (evaluation.images, evaluation.queries) == (9, dict.fromkeys(COLORS, 1))

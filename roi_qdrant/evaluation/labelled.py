@@ -1,6 +1,7 @@
 """The ground truth: which images show what, from class folders or from a table."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,8 +18,11 @@ from roi_qdrant.tables.rows import FILE_COLUMNS, LineError, plain_name
 MAX_IMAGES = 50_000  # every image's features are held in memory
 
 _LABEL_COLUMNS = ("label", "class", "category")
-_BOX_COLUMNS = (("x",), ("y",), ("width", "w"), ("height", "h"))
-_CORNER_COLUMNS = (("xmin",), ("ymin",), ("xmax",), ("ymax",))
+_STARTS = (("x", "xmin", "x1", "left"), ("y", "ymin", "y1", "top"))
+_ENDS = (("xmax", "x2", "right"), ("ymax", "y2", "bottom"))
+_SIDES = (("width", "w"), ("height", "h"))
+_OTHER_BOX_COLUMN = re.compile(r"(b|bounding)?box.*|[xy](0|c|center|centre)|(c|center|centre|min)[xy]")
+_BOX_FORMS = "a box is four numbers: x, y, width and height, or xmin, ymin, xmax and ymax"
 
 PathLike = str | os.PathLike[str]
 
@@ -129,16 +133,19 @@ def _example(row: Row, root: Path) -> Example:
     if not os.path.isfile(path):  # noqa: PTH113  Path.is_file raises for a name that is too long
         raise LineError(row.line, f"there is no file {path}: names are relative to the image folder")
 
-    corners = "xmin" in values  # tables of this kind often give the image's own width and height too
-    numbers = [cell(names) for names in (_CORNER_COLUMNS if corners else _BOX_COLUMNS)]
-    if numbers[:2] == [None, None]:
-        return Example(path, str(label))
-    return Example(path, str(label), _box(row.line, numbers, corners))
+    # Tables of corners often give the image's own width and height too.
+    corners = any(name in values for name in ("xmin", "x1", *_ENDS[0]))
+    numbers = [cell(names) for names in (*_STARTS, *(_ENDS if corners else _SIDES))]
+    if numbers[:2] != [None, None]:
+        return Example(path, str(label), _box(row.line, numbers, corners))
+    if unread := next(filter(_OTHER_BOX_COLUMN.fullmatch, values), None):
+        raise LineError(row.line, f"the column {unread!r} cannot be read: {_BOX_FORMS}")
+    return Example(path, str(label))
 
 
 def _box(line: int, numbers: list[Any], corners: bool) -> Box:
     if not all(type(number) in (int, float) and abs(number) < 2**31 for number in numbers):
-        raise LineError(line, "a box is four numbers: x, y, width and height, or xmin, ymin, xmax and ymax")
+        raise LineError(line, _BOX_FORMS)
     x, y, width, height = numbers
     if corners:
         width, height = width - x, height - y
