@@ -4,10 +4,9 @@ python examples/async_rerank.py PHOTOS QUERY.jpg
 """
 
 import asyncio
-import sys
 
 from qdrant_client import AsyncQdrantClient
-from their_stack import VECTORS, embed, products
+from their_stack import VECTORS, arguments, embed, products
 
 from roi_qdrant import AsyncImageIndex
 
@@ -29,4 +28,4 @@ async def main(photos: str, query: str) -> None:
     await client.close()
 
 
-asyncio.run(main(*sys.argv[1:]))
+asyncio.run(main(*arguments()))

@@ -3,13 +3,11 @@
 python examples/attach_and_rerank.py PHOTOS QUERY.jpg
 """
 
-import sys
-
-from their_stack import embed, shop
+from their_stack import arguments, embed, shop
 
 from roi_qdrant import ImageIndex
 
-photos, query = sys.argv[1:]
+photos, query = arguments()
 client = shop(photos)
 
 with ImageIndex.open(client) as index:

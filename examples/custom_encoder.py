@@ -6,12 +6,12 @@ This one needs no download: a patch's token is a histogram of its edges' directi
 return its patch tokens, its pooled vector and its attention from `encode` instead.
 """
 
-import sys
 import tempfile
 from typing import Any
 
 import cv2
 import numpy as np
+from their_stack import arguments
 
 from roi_qdrant import ImageIndex
 from roi_qdrant.encoders import Encoder, Tokens, patch_grid
@@ -52,7 +52,7 @@ class EdgeProfile(SemanticProfile):
 
 
 if __name__ == "__main__":
-    photos, query = sys.argv[1:]
+    photos, query = arguments()
     with tempfile.TemporaryDirectory() as store, ImageIndex.open(store, profile=EdgeProfile()) as index:
         index.ingest(photos)
         for hit in index.search(query, limit=5):

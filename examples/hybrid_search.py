@@ -3,14 +3,12 @@
 python examples/hybrid_search.py PHOTOS QUERY.jpg
 """
 
-import sys
-
 from qdrant_client import models
-from their_stack import embed, shop
+from their_stack import arguments, embed, shop
 
 from roi_qdrant import ImageIndex
 
-photos, query = sys.argv[1:]
+photos, query = arguments()
 in_stock = models.Filter(must=models.FieldCondition(key="in_stock", match=models.MatchValue(value=True)))
 
 with ImageIndex.open(shop(photos)) as index:

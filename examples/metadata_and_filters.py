@@ -3,17 +3,16 @@
 python examples/metadata_and_filters.py PHOTOS QUERY.jpg
 """
 
-import sys
 import tempfile
 
-from their_stack import photos_in
+from their_stack import arguments, photos_in
 
 from roi_qdrant import ImageIndex, ImageRecord, RegionFilter
 
-photos, query = sys.argv[1:]
+photos, query = arguments()
 records = [
     ImageRecord(path, id=f"sku-{n}", metadata={"price": 10 * n, "title": "lamp" if n % 2 else "oak chair"})
-    for n, path in enumerate(photos_in(photos))
+    for n, path in enumerate(photos_in(photos).values())
 ]
 searches = {
     "cheap": {"where": "price<=10"},

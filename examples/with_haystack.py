@@ -3,20 +3,18 @@
 python examples/with_haystack.py PHOTOS QUERY.jpg
 """
 
-import sys
-
 from haystack import Document, Pipeline
 from haystack_integrations.components.retrievers.qdrant import QdrantEmbeddingRetriever
 from haystack_integrations.document_stores.qdrant import QdrantDocumentStore
-from their_stack import DIMENSIONS, embed, photos_in
+from their_stack import DIMENSIONS, arguments, embed, photos_in
 
 from roi_qdrant import ImageIndex
 from roi_qdrant.integrations.haystack import RegionReranker, RegionRetriever
 
-photos, query = sys.argv[1:]
+photos, query = arguments()
 store = QdrantDocumentStore(":memory:", index="products", embedding_dim=DIMENSIONS, progress_bar=False)
 store.write_documents(
-    [Document(meta={"file_path": path.name}, embedding=embed(path)) for path in photos_in(photos)]
+    [Document(meta={"file_path": name}, embedding=embed(path)) for name, path in photos_in(photos).items()]
 )
 
 # With a server, give its URL here: only a store in memory has no other way in than its own client.

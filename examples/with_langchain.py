@@ -3,14 +3,12 @@
 python examples/with_langchain.py PHOTOS QUERY.jpg
 """
 
-import sys
-
 from langchain_classic.retrievers import ContextualCompressionRetriever
 from langchain_core.documents import Document
 from langchain_core.embeddings import Embeddings
 from langchain_qdrant import QdrantVectorStore
 from qdrant_client import QdrantClient
-from their_stack import VECTORS, embed, photos_in
+from their_stack import VECTORS, arguments, embed, photos_in
 
 from roi_qdrant import ImageIndex
 from roi_qdrant.integrations.langchain import RegionReranker, RegionRetriever
@@ -24,8 +22,8 @@ class ImageEmbeddings(Embeddings):
         return [*map(embed, texts)]
 
 
-photos, query = sys.argv[1:]
-documents = [Document(str(path), metadata={"image": path.name}) for path in photos_in(photos)]
+photos, query = arguments()
+documents = [Document(str(path), metadata={"image": name}) for name, path in photos_in(photos).items()]
 client = QdrantClient(":memory:")
 client.create_collection("products", VECTORS)
 store = QdrantVectorStore(client, "products", ImageEmbeddings(), validate_collection_config=False)

@@ -3,20 +3,18 @@
 python examples/with_llamaindex.py PHOTOS QUERY.jpg
 """
 
-import sys
-
 from llama_index.core import MockEmbedding, VectorStoreIndex
 from llama_index.core.schema import ImageNode, QueryBundle
 from llama_index.vector_stores.qdrant import QdrantVectorStore
 from qdrant_client import QdrantClient
-from their_stack import DIMENSIONS, embed, photos_in
+from their_stack import DIMENSIONS, arguments, embed, photos_in
 
 from roi_qdrant import ImageIndex
 from roi_qdrant.integrations.llamaindex import RegionReranker, RegionRetriever
 
-photos, query = sys.argv[1:]
+photos, query = arguments()
 store = QdrantVectorStore("products", client=QdrantClient(":memory:"))
-store.add([ImageNode(image_path=path.name, embedding=embed(path)) for path in photos_in(photos)])
+store.add([ImageNode(image_path=name, embedding=embed(path)) for name, path in photos_in(photos).items()])
 theirs = VectorStoreIndex.from_vector_store(store, MockEmbedding(DIMENSIONS)).as_retriever(
     similarity_top_k=200
 )
