@@ -10,8 +10,9 @@ from haystack import Document, Pipeline
 from haystack.dataclasses import ByteStream
 from haystack_integrations.components.retrievers.qdrant import QdrantEmbeddingRetriever
 from haystack_integrations.document_stores.qdrant import QdrantDocumentStore
+from qdrant_client import models
 
-from roi_qdrant import ImageIndex, InputError
+from roi_qdrant import ImageIndex, InputError, RegionFilter, Weights
 from roi_qdrant.integrations.haystack import RegionReranker, RegionRetriever
 
 DOCUMENTS = [
@@ -73,8 +74,11 @@ def test_a_pipeline_on_a_folder_is_saved_and_loaded(tmp_path, shared_photos):
     paths = [str(shared_photos / name) for name in NAMES[:3]]
     with ImageIndex.open(tmp_path, "mine") as index:
         index.ingest(paths, workers=0)
-    saved = chained(RegionRetriever(str(tmp_path), "mine"), RegionReranker(str(tmp_path), "mine", 2)).dumps()
+    options = {"weights": Weights(1, 2), "regions": RegionFilter(0.1), "filter": models.Filter(must=[])}
+    retriever = RegionRetriever(str(tmp_path), "mine", search_kwargs=options)
+    saved = chained(retriever, RegionReranker(str(tmp_path), "mine", 2)).dumps()
     pipeline = Pipeline.loads(saved, allowed_modules=["roi_qdrant.integrations.haystack"])
+    assert pipeline.get_component("retriever").search_kwargs == options | {"filter": {"must": []}}
     found = pipeline.run({"image": paths[1]})["reranker"]["documents"]
     for _, one in pipeline.walk():
         one.close()

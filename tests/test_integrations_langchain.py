@@ -101,3 +101,13 @@ def test_a_missing_framework_names_its_extra():
         needs_extra("langchain"),
     ):
         import no_such_framework  # noqa: F401
+
+
+def test_a_calls_options_win_and_the_others_stay(index, shared_photos):
+    query, box = str(shared_photos / "003.jpg"), (10, 10, 60, 50)
+    for name in ("k", "limit"):
+        retriever = RegionRetriever(index=index, search_kwargs={name: 3})
+        assert (len(retriever.invoke(query)), len(retriever.invoke(query, k=2))) == (3, 2)
+    reranker = RegionReranker(index=index, rerank_kwargs={"box": box, "limit": 1})
+    assert reranker.for_image(query).rerank_kwargs["box"] == box
+    assert len(reranker.compress_documents(retriever.invoke(query), query)) == 1

@@ -76,3 +76,8 @@ def test_the_retriever_on_an_index_of_our_own(tmp_path, shared_photos):
         again = RegionReranker(index=index).postprocess_nodes(found, query)
     assert [one.node.image_path for one in found] == [one.node.image_path for one in again] == paths[::-1]
     assert again[0].metadata["roi"]["region_score"] is not None
+
+
+def test_words_match_a_nodes_text_and_not_the_json_around_it(index):
+    assert names(RegionRetriever(index).retrieve("003")) == ["003.jpg"]
+    assert RegionRetriever(index).retrieve("template content") == []

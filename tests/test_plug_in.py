@@ -126,6 +126,15 @@ def test_a_wrong_key_or_root_loses_nothing(attached, photos, tmp_path):
     assert attached.info().images == 12
 
 
+def test_a_first_attach_that_finds_nothing_binds_nothing(client, photos, caplog):
+    with ImageIndex.open(client) as index:
+        with pytest.raises(InputError, match="nothing was changed"):
+            index.attach("products", "meta.imag", photos, workers=0)
+        assert index.info().attached is None
+        assert [hit.id for hit in index.rerank(scene(0), [3, 1])] == [3, 1]
+        assert "none of the candidates' ids is in the index" in caplog.text
+
+
 def test_an_absent_collection_is_named(client, photos):
     with ImageIndex.open(client) as index, pytest.raises(StoreError, match="no collection 'produce'"):
         index.attach("produce", "meta.image", photos)

@@ -47,7 +47,7 @@ def weights_digest(graph: Path) -> str:
 
 
 def _download(model: str) -> Path:
-    if Path(model).is_absolute() or Path(model).exists():
+    if model[0] in ".~" or Path(model).is_absolute() or Path(model).exists():
         raise ProfileError(
             f"{model} is not a folder that holds {_WEIGHTS}: name one with semantic:model=FOLDER"
         )

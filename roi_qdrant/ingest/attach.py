@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from roi_qdrant.ingest.wanted import Wanted, is_gone
 from roi_qdrant.store.filters import key_steps
 from roi_qdrant.store.host import Host, HostPoint
 from roi_qdrant.store.ids import key_of
-from roi_qdrant.store.metadata import clean_metadata
+from roi_qdrant.store.metadata import clean_metadata, field_in
 from roi_qdrant.store.records import StoredImage
 
 Loader = Callable[[HostPoint], ImageSource]
@@ -45,13 +44,13 @@ def attach(
             f"{host.collection!r}: use another index name"
         )
     sync.expected, points = host.points()
-    store.save_manifest(host=host.collection)
     sync.run(
         Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE)
     )
     if not finder.found and (sync.report.failed or store.engine.count("images")):
         cause = "{}: {}".format(*sync.report.failed[0]) if sync.report.failed else "it has no points"
         raise InputError(f"no image of {host.collection!r} was found ({cause}); nothing was changed")
+    store.save_manifest(host=host.collection)
     attached = store.scan({"must": [{"key": "host", "match": {"value": host.collection}}]})
     return sync.finish([record for record in attached if not sync.is_claimed(record)], prune=prune)
 
@@ -91,9 +90,10 @@ class _Finder:
                     if old and old.host is None:
                         raise InputError("an image that was ingested already has this id")
                     metadata = clean_metadata(point.payload)
-                    yield replace(
-                        self._find(point, old), id=point.id, host=self._collection, metadata=metadata
-                    )
+                    found = self._find(point, old)
+                    if not self.found:  # no sooner, so that a wrong key or root binds nothing
+                        self._sync.store.save_manifest(host=self._collection)
+                    yield replace(found, id=point.id, host=self._collection, metadata=metadata)
                     self.found += 1
                 except InputError as error:
                     path = getattr(error, "path", None)
@@ -117,10 +117,7 @@ class _Finder:
             return payload[self._key]
         value = payload
         for name, brackets in self._steps:
-            if isinstance(value, str):  # LlamaIndex keeps its nodes as JSON text
-                with suppress(ValueError):
-                    value = json.loads(value)
-            value = value.get(name) if isinstance(value, dict) else None
+            value = field_in(value, name)
             for place in brackets[1:-1].split("][") if brackets else ():
                 value = (
                     value[int(place or 0)]

@@ -2,20 +2,23 @@
 
 import asyncio
 import threading
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 from uuid import UUID, uuid5
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.integrations.shared import annotated, image_id, needs_extra, reorder
-from roi_qdrant.models import Box
+from roi_qdrant.integrations.shared import annotated, given, image_id, needs_extra, reorder
+from roi_qdrant.models import Box, Weights
 from roi_qdrant.search.hits import Hit
+from roi_qdrant.search.options import RegionFilter
+from roi_qdrant.store.filters import as_json
 
 with needs_extra("haystack"):
     from haystack import Document, component, default_to_dict
     from haystack.dataclasses import ByteStream
 
+_OBJECTS: dict[str, Any] = {"weights": Weights, "regions": RegionFilter}  # saved as mappings
 _POINT_IDS = UUID("3896d314-1e95-4a3a-b45a-945f9f0b541d")  # QdrantDocumentStore's namespace for document ids
 
 
@@ -62,18 +65,18 @@ class RegionReranker(_OnIndex):
         rerank_kwargs: dict[str, Any] | None = None,
     ) -> None:
         _OnIndex.__init__(self, index, collection)  # `component` rebuilds the class, which breaks super()
-        self.top_k, self.id_key, self.rerank_kwargs = top_k, id_key, rerank_kwargs or {}
+        self.top_k, self.id_key, self.rerank_kwargs = top_k, id_key, _restored(rerank_kwargs)
 
     def to_dict(self) -> dict[str, Any]:
-        return self._saved(top_k=self.top_k, id_key=self.id_key, rerank_kwargs=self.rerank_kwargs)
+        return self._saved(top_k=self.top_k, id_key=self.id_key, rerank_kwargs=_savable(self.rerank_kwargs))
 
     @component.output_types(documents=list[Document])
     def run(
         self, documents: list[Document], image: Any, box: Box | None = None, top_k: int | None = None
     ) -> dict[str, list[Document]]:
         found = [(image_id(one.meta, uuid5(_POINT_IDS, one.id), self.id_key), one.score) for one in documents]
-        limit, options = self.top_k if top_k is None else top_k, self.rerank_kwargs | _given(box=box)
-        order = reorder(self._ready(), _source(image), found, limit, **options)
+        limit, options = self.top_k if top_k is None else top_k, self.rerank_kwargs | given(box=box)
+        order = reorder(self._ready(), _source(image), found, limit, options)
         return {"documents": [_scored(documents[place], hit) for place, hit in order]}
 
     @component.output_types(documents=list[Document])
@@ -95,16 +98,16 @@ class RegionRetriever(_OnIndex):
         search_kwargs: dict[str, Any] | None = None,
     ) -> None:
         _OnIndex.__init__(self, index, collection)
-        self.top_k, self.search_kwargs = top_k, search_kwargs or {}
+        self.top_k, self.search_kwargs = top_k, _restored(search_kwargs)
 
     def to_dict(self) -> dict[str, Any]:
-        return self._saved(top_k=self.top_k, search_kwargs=self.search_kwargs)
+        return self._saved(top_k=self.top_k, search_kwargs=_savable(self.search_kwargs))
 
     @component.output_types(documents=list[Document])
     def run(
         self, image: Any, box: Box | None = None, filter: Any = None, top_k: int | None = None
     ) -> dict[str, list[Document]]:
-        options = _given(limit=self.top_k) | self.search_kwargs | _given(box=box, filter=filter, limit=top_k)
+        options = given(limit=self.top_k) | self.search_kwargs | given(box=box, filter=filter, limit=top_k)
         hits = self._ready().search(_source(image), **options)
         return {"documents": [_scored(_document(hit), hit) for hit in hits]}
 
@@ -115,8 +118,18 @@ class RegionRetriever(_OnIndex):
         return await asyncio.to_thread(self.run, image, box, filter, top_k)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+def _savable(options: dict[str, Any]) -> dict[str, Any]:
+    plain = {
+        name: asdict(options[name]) for name, kind in _OBJECTS.items() if isinstance(options.get(name), kind)
+    }
+    return options | plain | given(filter=as_json(options.get("filter")))
+
+
+def _restored(options: dict[str, Any] | None) -> dict[str, Any]:
+    return {
+        name: _OBJECTS[name](**value) if name in _OBJECTS and isinstance(value, dict) else value
+        for name, value in (options or {}).items()
+    }
 
 
 def _source(image: Any) -> Any:
@@ -126,7 +139,7 @@ def _source(image: Any) -> Any:
 def _document(hit: Hit) -> Document:
     if {"id", "content", "meta"} <= hit.metadata.keys():  # Haystack wrote the point
         return Document.from_dict(dict(hit.metadata))
-    return Document(id=str(hit.id), meta=_given(file_path=hit.path) | hit.metadata)
+    return Document(id=str(hit.id), meta=given(file_path=hit.path) | hit.metadata)
 
 
 def _scored(document: Document, hit: Hit) -> Document:

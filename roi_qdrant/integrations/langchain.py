@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.integrations.shared import annotated, image_id, needs_extra, reorder
+from roi_qdrant.integrations.shared import annotated, given, image_id, needs_extra, reorder
 from roi_qdrant.models import Box
 from roi_qdrant.search.hits import Hit
 
@@ -31,7 +31,8 @@ class RegionReranker(BaseDocumentCompressor):
 
     def for_image(self, image: Any, box: Box | None = None) -> Self:
         """A copy for a chain whose query is text."""
-        return self.model_copy(update={"image": image, "rerank_kwargs": self.rerank_kwargs | {"box": box}})
+        options = self.rerank_kwargs | given(box=box)
+        return self.model_copy(update={"image": image, "rerank_kwargs": options})
 
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None
@@ -46,7 +47,7 @@ class RegionReranker(BaseDocumentCompressor):
         image = query if self.image is None else self.image
         return [
             documents[place].model_copy(update={"metadata": annotated(documents[place].metadata, hit)})
-            for place, hit in reorder(self.index, image, found, self.top_n, **self.rerank_kwargs)
+            for place, hit in reorder(self.index, image, found, self.top_n, self.rerank_kwargs)
         ]
 
 
@@ -61,7 +62,7 @@ class RegionRetriever(BaseRetriever):
 
     def _get_relevant_documents(self, query: Any, *, run_manager: Any, **options: Any) -> list[Document]:
         options.pop("verbose", None)  # LangChain's own
-        options = {"limit": options.pop("k", self.k)} | self.search_kwargs | options
+        options = {"limit": self.k} | _with_limit(self.search_kwargs) | _with_limit(options)
         return [*map(_document, self.index.search(query, **options))]
 
     async def _aget_relevant_documents(
@@ -70,6 +71,10 @@ class RegionRetriever(BaseRetriever):
         return await asyncio.to_thread(
             self._get_relevant_documents, query, run_manager=run_manager, **options
         )
+
+
+def _with_limit(options: dict[str, Any]) -> dict[str, Any]:
+    return {"limit" if name == "k" else name: value for name, value in options.items()}
 
 
 def _document(hit: Hit) -> Document:

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from roi_qdrant.errors import InputError
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.integrations.shared import KEY, annotated, image_id, needs_extra, reorder
 from roi_qdrant.search.hits import Hit
@@ -37,7 +38,7 @@ class RegionReranker(BaseNodePostprocessor):
         if query_bundle is None or query_bundle.image_path is None:
             return nodes[: self.top_n]
         found = [(image_id(one.metadata, one.node_id, self.id_key), one.score) for one in nodes]
-        order = reorder(self.index, query_bundle.image_path, found, self.top_n, **self.rerank_kwargs)
+        order = reorder(self.index, query_bundle.image_path, found, self.top_n, self.rerank_kwargs)
         return [_scored(nodes[place].node, hit) for place, hit in order]
 
 
@@ -51,6 +52,8 @@ class RegionRetriever(BaseRetriever):
         search_kwargs: dict[str, Any] | None = None,
         callback_manager: CallbackManager | None = None,
     ) -> None:
+        if not isinstance(index, ImageIndex):
+            raise InputError(f"give an open index, such as ImageIndex.open(store), not {index!r:.60}")
         super().__init__(callback_manager)
         self._index, self._options = index, {"limit": similarity_top_k} | (search_kwargs or {})
 

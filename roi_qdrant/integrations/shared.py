@@ -21,6 +21,10 @@ def needs_extra(name: str) -> Iterator[None]:
         raise ModuleNotFoundError(f"{error}: install roi-qdrant with its [{name}] extra") from error
 
 
+def given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def annotated(metadata: Mapping[str, Any], hit: Hit) -> dict[str, Any]:
     names = ("id", "path", "score", "region_score", "host_score")
     return {**metadata, KEY: {name: getattr(hit, name) for name in names} | {"box": hit.box and [*hit.box]}}
@@ -39,13 +43,15 @@ def reorder(
     image: Any,
     found: Sequence[tuple[Any, float | None]],
     limit: int | None,
-    **options: Any,
+    options: Mapping[str, Any],
 ) -> list[tuple[int, Hit]]:
     """The places in `found`, a list of (id, score), in their new order, each with its hit.
 
     None is dropped: one without an id counts as not indexed, and those that share an id stay together.
     """
-    if limit is not None:
+    options = dict(options)
+    kept = options.pop("limit", None)
+    if (limit := kept if limit is None else limit) is not None:
         check_count("the number of results", limit)
     candidates = [(uuid4() if one is None else one, score) for one, score in found]
     places: dict[Any, list[int]] = {}

@@ -49,7 +49,9 @@ def build_profile(name: str, parameters: Mapping[str, Any]) -> Profile:
     except ValidationError as error:
         first = error.errors()[0]
         where = "".join(f"{part}: " for part in first["loc"])
-        raise ProfileError(f"profile {name!r}: {where}{first['msg']}") from None
+        unknown = first["type"] == "extra_forbidden"
+        problem = f"its parameters are {', '.join(kind.model_fields) or 'none'}" if unknown else first["msg"]
+        raise ProfileError(f"profile {name!r}: {where}{problem}") from None
 
 
 def _profile_class(name: str) -> type[Profile]:

@@ -21,6 +21,8 @@ def is_url(store: object) -> bool:
 def connect(store: Any, name: str, options: ServerOptions, wait: float) -> Engine:
     if not (isinstance(name, str) and re.fullmatch(r"\w[\w.-]{0,199}", name)):
         raise InputError(f"a collection's name is made of letters, digits, _ . and -, not {name!r}")
+    if not isinstance(options, ServerOptions):
+        raise InputError(f"server is given like ServerOptions(grpc=True), not as a {type(options).__name__}")
     if isinstance(store, str) and re.fullmatch(r"[\w.-]+:\d+/?|:memory:|", store):
         raise InputError(f"the store {store!r} is neither a folder nor a URL like http://localhost:6333")
     if isinstance(store, str | os.PathLike) and not is_url(store):

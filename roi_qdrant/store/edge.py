@@ -43,7 +43,7 @@ from roi_qdrant.store.ids import Key
 from roi_qdrant.store.lock import NamedLock
 
 _FLUSH_SECONDS = 5
-_IDLE = "a program that has it open"
+_IDLE = "`serve`, or another program that has it open"
 _log = logging.getLogger("roi_qdrant")
 _open_engines: WeakValueDictionary[Path, EdgeEngine] = WeakValueDictionary()
 _open_engines_lock = threading.Lock()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any, Literal, NamedTuple, Protocol
 
 from roi_qdrant.errors import InputError
@@ -59,8 +60,8 @@ class ServerOptions:
     def __post_init__(self) -> None:
         for name, least in (("timeout", 1), ("retries", 0), ("shards", 1), ("replicas", 1)):
             value = getattr(self, name)
-            if value is not None and value < least:
-                raise InputError(f"{name} must be at least {least}, not {value}")
+            if value is not None and not (isinstance(value, Real) and float(value) >= least):
+                raise InputError(f"{name} must be at least {least}, not {value!r}")
 
 
 class Engine(Protocol):

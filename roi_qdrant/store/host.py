@@ -41,7 +41,9 @@ class HostQuery:
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self.arguments = dict(arguments)
-        if "filter" in self.arguments and "query_filter" not in self.arguments:
+        if "filter" in self.arguments:
+            if "query_filter" in self.arguments:
+                raise InputError("give either filter or query_filter: they are two names for one argument")
             self.arguments["query_filter"] = self.arguments.pop("filter")
         # A misspelt filter must never be passed over.
         if unknown := self.arguments.keys() - _QUERY_ARGUMENTS:

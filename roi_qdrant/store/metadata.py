@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -14,6 +15,7 @@ MAX_METADATA_BYTES = 1 << 20
 MAX_INDEXED_FIELDS = 32
 _BULKY_CHARACTERS = 256
 _MAX_DEPTH = 32
+_NODE = "_node_content"
 _SCHEMAS = {bool: "bool", int: "integer", float: "float", str: "keyword"}
 
 
@@ -79,6 +81,8 @@ def merge_schemas(known: str | None, seen: str) -> str | None:
 
 def text_vector(metadata: Json, fields: Sequence[str] | None) -> Sparse | None:
     if fields is None:
+        if _NODE in metadata:  # the rest of it is LlamaIndex's own keys and templates
+            metadata = metadata | {_NODE: field_in(metadata[_NODE], "text")}
         words = [word for word in _scalars(metadata) if isinstance(word, str)]
     else:
         words = [str(word) for name in fields for word in _scalars(_field(metadata, name))]
@@ -87,6 +91,14 @@ def text_vector(metadata: Json, fields: Sequence[str] | None) -> Sparse | None:
 
 def query_vector(text: str) -> Sparse | None:
     return _sparse(_bm25().embed_query(text.encode(errors="replace").decode()))
+
+
+def field_in(value: Any, name: str) -> Any:
+    """Of an object, or of one kept as JSON text, as LlamaIndex keeps its nodes."""
+    if isinstance(value, str):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(value)
+    return value.get(name) if isinstance(value, dict) else None
 
 
 def _field(metadata: Any, name: str) -> Any:

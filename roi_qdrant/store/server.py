@@ -318,7 +318,8 @@ def client_filter(filter: Json | None) -> models.Filter | None:
         return models.Filter.model_validate(filter) if filter else None
     except ValidationError as error:
         deepest = max(error.errors(), key=lambda one: len(one["loc"]))
-        raise InputError(f"the filter is not valid: {deepest['msg']}: {deepest['input']!r:.60}") from None
+        part = deepest["loc"][-1] if deepest["type"] == "extra_forbidden" else deepest["input"]
+        raise InputError(f"the filter is not valid: {deepest['msg']}: {part!r:.60}") from None
 
 
 def _metadata(manifest: Json, finished: bool = False) -> Json:
