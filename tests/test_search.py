@@ -77,6 +77,21 @@ def test_a_score_does_not_depend_on_the_limit(index):
         assert hit.score == pytest.approx(deep[hit.id], abs=1e-5)
 
 
+def test_a_request_that_expansion_leaves_alone_is_sent_once(tmp_path, monkeypatch):
+    class Idle(VisualProfile):
+        def expand(self, query, *_):
+            return query
+
+    sent, nearest = [], edge.EdgeEngine.nearest
+    monkeypatch.setattr(
+        edge.EdgeEngine, "nearest", lambda self, some: sent.extend(some) or nearest(self, some)
+    )
+    with ImageIndex.open(tmp_path, profile=Idle()) as index:
+        index.ingest([scene(0), scene(1)], workers=0)
+        assert len(index.search(scene(0), limit=2)) == 2
+    assert [request.part for request in sent] == ["images", "regions"]
+
+
 def test_matches_cover_the_query_and_name_stored_regions(index):
     hit = index.search(scene(2000), where="n<100")[0]
     query, stored = extract(scene(2000)), extract(scene(hit.id))

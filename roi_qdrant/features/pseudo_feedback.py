@@ -5,6 +5,7 @@ et al. 2003), so a match counts when it belongs to the query's own cluster, not 
 A ridge regression then turns that relevance back into one vector, which Qdrant can search with.
 """
 
+import cv2
 import numpy as np
 
 from roi_qdrant.features.diffusion import spread
@@ -28,8 +29,10 @@ def refine(query: Array, matches: Array, gains: Array) -> Array | None:
     if len(matches) < _FEWEST:
         return None
     points = np.vstack([query, matches])
-    cosines = (points * gains) @ points.T
-    coefficients = np.linalg.solve(cosines + _RIDGE * np.eye(len(points)), _relevance(cosines))
+    weighed = points * np.sqrt(gains)
+    cosines = weighed @ weighed.T
+    ridged = cosines + _RIDGE * np.eye(len(points), dtype=cosines.dtype)
+    coefficients = cv2.solve(ridged, _relevance(cosines)[:, None], flags=cv2.DECOMP_CHOLESKY)[1][:, 0]
     length = np.sqrt(max(coefficients @ cosines @ coefficients, 1e-12))
     return (coefficients / length).astype(np.float32) @ points
 

@@ -28,6 +28,10 @@ _COPY_LIFT = 0.75  # below 1, so that frames of one scene are still ordered by t
 _MATCH_LEVEL = 0.66
 
 
+class _Refined(Query):
+    """A query after expansion, when the first round's candidates are still at hand."""
+
+
 class SemanticProfile(Profile):
     """To use another network, subclass this with a `name` and an `encoder` of your own."""
 
@@ -106,23 +110,24 @@ class SemanticProfile(Profile):
         if _is_object(query):
             rows = [stored.starts[image] + similarities[0, stored.rows(image)].argmax() for image in images]
             vector = _refine(query, features.vectors[0], stored.vectors[rows], REGION_COLORS)
-            return (
-                None if vector is None else replace(query, features=replace(features, vectors=vector[None]))
-            )
-        vector = _refine(query, features.vector, stored.global_vectors[images], GLOBAL_COLORS)
-        return None if vector is None else replace(query, features=replace(features, vector=vector))
+            changed = None if vector is None else replace(features, vectors=vector[None])
+        else:
+            vector = _refine(query, features.vector, stored.global_vectors[images], GLOBAL_COLORS)
+            changed = None if vector is None else replace(features, vector=vector)
+        return None if changed is None else _Refined(changed, query.box, query.weights)
 
     def probes(self, query: Query) -> list[Probe]:
         features = query.features
         overall = unit(_weigh(query, features.vector, GLOBAL_COLORS))
         vectors = unit(_weigh(query, features.vectors, REGION_COLORS))
+        # A first round must hold the images that expansion reads, though each has several like regions.
+        first = not isinstance(query, _Refined)
         if _is_object(query):
-            # Deep enough to hold the images that expansion reads, though each has several like regions.
-            return [Probe("images", overall, 0.1), Probe("regions", vectors[0], 8.0)]
+            return [Probe("images", overall, 0.1), Probe("regions", vectors[0], 8.0 if first else 3.0)]
         heaviest = np.argsort(-features.weights, kind="stable")[:3]
         return [
-            Probe("images", overall, 2.5),
-            *(Probe("regions", vectors[region], 0.5) for region in heaviest),
+            Probe("images", overall, 2.5 if first else 0.75, effort=0.4),
+            *(Probe("regions", vectors[region], 0.5, effort=0.3) for region in heaviest),
         ]
 
     def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:

@@ -27,6 +27,8 @@ class Candidates:
         self._store, self._engine, self._options = store, store.engine, options
         self._payloads: dict[Key, Json] = {}
         self._asked: set[Key] = set()
+        self._sent: list[Nearest] = []
+        self._filled: list[Nearest] = []
         self._loaded: Loaded | None = None
         self._complete = False
         if options.filter:
@@ -54,15 +56,19 @@ class Candidates:
             return self._scan(intent, max(depth, least))
         had_missing = self._store.has_missing
         requests = self._requests(intent, depth, least)
-        answers = self._engine.nearest(requests)
+        # Expansion may leave some of a query's vectors as they were.
+        new = [request for request in requests if request not in self._sent]
+        self._sent += new
         images: list[Key] = []
         regions: list[Key] = []
-        for request, keys in zip(requests, answers, strict=True):
+        for request, keys in zip(new, self._engine.nearest(new), strict=True):
             (images if request.part == "images" else regions).extend(keys)
+            if len(keys) >= request.limit:
+                self._filled.append(request)
         self._fetch(images + self._owners(regions))
         if self._store.has_missing and not had_missing:
             return self.add_similar(intent, depth, least)
-        return any(len(keys) >= request.limit for request, keys in zip(requests, answers, strict=True))
+        return any(request in self._filled for request in requests)
 
     def add_matching(self, text: Sparse, depth: int) -> tuple[dict[Key, float], bool]:
         """Add the best matches of the text. Returns every candidate's BM25, and whether more would match."""
