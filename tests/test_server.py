@@ -10,6 +10,7 @@ from qdrant_client.http.exceptions import UnexpectedResponse
 from roi_qdrant import ImageIndex, ImageRecord, Stored, StoreError
 from roi_qdrant.store.engine import Point
 from roi_qdrant.store.server import BATCH_BYTES
+from tests.photos import scene
 from tests.standin import WRITES, Refusal
 from tests.standin_fixtures import *  # noqa: F403
 from tests.standin_fixtures import records
@@ -219,3 +220,12 @@ def test_the_commands_attach_copy_and_rerank(server, shared_photos, cli):
     assert (server.settings["images_regions"].shard_number, server.requests[-1].protocol) == (2, "grpc")
     hits = run("rerank", "--id", 2, "--share", 1, "--store", server.url, input="0\n1\n2\n")
     assert (hits[0]["id"], hits[0]["metadata"]["image"]) == (2, "002.jpg")
+
+
+def test_a_graph_is_explored_widely_before_expansion_and_narrowly_after(server):
+    with server.open() as index:
+        index.ingest([scene(n) for n in range(60)], workers=0)
+        index.search(scene(99), box=(20, 20, 90, 80))
+    (first,), later = (request.body.searches for request in server.seen("query_batch"))
+    assert first.params.hnsw_ef > 2 * first.limit
+    assert [one.limit <= one.params.hnsw_ef < 2 * one.limit for one in later] == [True, True]

@@ -199,6 +199,14 @@ def test_expansion_only_raises_scores_and_keeps_the_first_hit(collection, box):
         assert after[first] >= after.max() - 0.005
 
 
+def test_a_hits_box_does_not_depend_on_how_many_regions_other_hits_have():
+    stack = stack_of([*map(scene, range(6)), scene(9, (900, 128))])
+    query = describe(PROFILE, scene(3), (90, 60, 100, 66))
+    similarities = PROFILE.similarities(query, stack)
+    alone, beside = (PROFILE.locate(query, stack, similarities, np.arange(count)) for count in (6, 7))
+    assert np.array_equal(alone, beside[:6])
+
+
 def test_an_index_returns_what_an_exhaustive_search_does(tmp_path):
     paths = write_photos(tmp_path / "photos", 450)
     with ImageIndex.open(tmp_path / "store") as index:
