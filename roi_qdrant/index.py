@@ -237,12 +237,14 @@ class ImageIndex:
         with self._syncing("an attach", workers, ray, progress) as sync:
             return attach(sync, host, path_key, root, loader, prune)
 
-    def remove(self, targets: Any = None, *, filter: Any = None, where: Where = None) -> int:
+    def remove(
+        self, targets: Any = None, *, filter: Any = None, where: Where = None, dry_run: bool = False
+    ) -> int:
         """Forget images by id, file or folder, and say how many. A filter narrows those, or stands alone."""
         from roi_qdrant.ingest.removal import remove
 
         with self._store.writing("a removal"):
-            return remove(self._store, targets, self._filter(filter, where))
+            return remove(self._store, targets, self._filter(filter, where), dry_run)
 
     def reindex(
         self,

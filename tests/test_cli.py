@@ -156,3 +156,27 @@ def test_a_script_needs_no_main_guard_and_loads_no_client(photos, tmp_path):
     )
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("started\n12 10\nset()\n", "")
+
+
+def test_every_filter_of_a_removal_counts(cli, photos):
+    (photos / "t.csv").write_text("file,n\n" + "".join(f"{n:03}.jpg,{n}\n" for n in range(12)))
+    cli("ingest", "photos", "--metadata", "photos/t.csv", "--workers", 0)
+    both = [f'--filter={{"must": {{"key": "n", "range": {bound}}}}}' for bound in ('{"gt": 2}', '{"lt": 6}')]
+    assert cli("remove", *both, "--dry-run").stdout == "3 would be removed\n"
+    assert cli("remove", *both).stdout == "3 removed\n"
+
+
+def test_a_profile_of_another_package_is_loaded_or_its_fault_named(cli, photos, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from roi_qdrant.profiles.visual import VisualProfile\n"
+        "class Mine(VisualProfile):\n    name = 'mine'\n"
+    )
+    (tmp_path / "mine-1.dist-info").mkdir()
+    (tmp_path / "mine-1.dist-info" / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (tmp_path / "mine-1.dist-info" / "entry_points.txt").write_text(
+        "[roi_qdrant.profiles]\nmine = mine:Mine\nother = mine:Mine\nbroken = absent:Mine\n"
+    )
+    for name, cause in {"broken": "No module named 'absent'", "other": "whose `name` is 'other'"}.items():
+        (message,) = cli("ingest", "photos", "--profile", name).stderr.splitlines()
+        assert cause in message
+    assert cli("ingest", "photos", "--profile", "mine", "--workers", 0).stdout.startswith("12 added")

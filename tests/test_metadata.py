@@ -140,6 +140,9 @@ def test_a_slip_in_a_negation_removes_nothing(index, caplog):
         ({"filter": {"must_not": [{"key": "kk", "match": {"value": "A"}}]}}, "no image has the field 'kk'"),
         ({"filter": {"must": [{"is_empty": {"key": "kk"}}]}}, "no image has the field 'kk'"),
         ({"where": "k!=a"}, "spares no image"),
+        ({"targets": [0, 1, 2], "where": "k!=a"}, "spares no image"),
+        ({"filter": {"must_not": [{"has_id": [7]}]}}, "spares no image"),
+        ({"filter": {"must": [{"key": "k", "match": {"except": ["a"]}}]}}, "spares no image"),
     ]
     for condition, cause in slips:
         with pytest.raises(InputError, match=cause):
@@ -147,5 +150,5 @@ def test_a_slip_in_a_negation_removes_nothing(index, caplog):
     assert len(index.search(scene(0), where="k!=A")) == 2 and not caplog.messages
     assert len(index.search(scene(0), where="kk!=A")) == len(index.search(scene(1), where="kk!=A")) == 3
     assert ["the field 'kk'" in message for message in caplog.messages] == [True]
-    assert index.remove(where="k!=A") == 2
+    assert index.remove(where="k!=A", dry_run=True) == index.remove(where="k!=A") == 2
     assert index.remove(where="k=A") == 1

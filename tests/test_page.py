@@ -147,7 +147,7 @@ def test_votes_sliders_filter_and_why(page, url, filled):
 
     page.locator(".card[data-id='5']").get_by_label("Less like this").click()
     page.get_by_label("Position").fill("0.8")
-    page.get_by_label("Filter", exact=True).fill("kind=odd, number<10")
+    page.get_by_label("Filter", exact=True).fill('kind=odd, kind!="a,b=c", number<10')
     page.keyboard.press("Enter")
     disliked = next(Stored(5, hit.box) for hit in hits if hit.id == 5)
     query |= {"weights": Weights(0.5, 0.5, 0.8), "where": ["kind=odd", "number<10"]}

@@ -145,9 +145,11 @@ def test_copies_fold_into_one_hit(index):
     assert len(hits) == 10 and not any(hit.copies for hit in hits[1:])
 
 
-def test_a_page_that_folding_leaves_short_is_filled_from_deeper(index):
-    hits = index.search(scene(7), limit=3, fold_copies=True, candidates=1)
-    assert [len(hit.copies) for hit in hits] == [2, 0, 0]
+def test_a_page_that_folding_leaves_short_is_filled_from_deeper(tmp_path):
+    with ImageIndex.open(tmp_path) as index:
+        index.ingest([ImageRecord(scene(max(n, 29)), n) for n in range(32)], workers=0)
+        hits = index.search(scene(29), limit=3, fold_copies=True, candidates=1)
+    assert [len(hit.copies) for hit in hits] == [29, 0, 0]
 
 
 def test_many_queries_and_many_threads_agree_with_one(index):

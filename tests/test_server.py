@@ -225,7 +225,9 @@ def test_the_commands_attach_copy_and_rerank(server, shared_photos, cli):
 def test_a_graph_is_explored_widely_before_expansion_and_narrowly_after(server):
     with server.open() as index:
         index.ingest([scene(n) for n in range(60)], workers=0)
-        index.search(scene(99), box=(20, 20, 90, 80))
-    (first,), later = (request.body.searches for request in server.seen("query_batch"))
+        index.search(scene(99))
+    (first,), later = (
+        one.body.searches for one in server.seen("query_batch") if one.collection == "images_images"
+    )
     assert first.params.hnsw_ef > 2 * first.limit
     assert [one.limit <= one.params.hnsw_ef < 2 * one.limit for one in later] == [True, True]

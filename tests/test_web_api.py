@@ -212,6 +212,7 @@ def test_an_added_image_is_found_shown_replaced_and_removed(writable):
     assert client.get("/thumbnail", params=name, headers={"If-None-Match": before}).status_code == 200
     assert not index.reindex("paper", workers=0).failed
 
+    assert client.delete("/image", params={"id": ["other", name["id"]]}).status_code == 422
     assert [client.delete("/image", params=name).json()["removed"] for _ in range(2)] == [1, 0]
     assert (index.info().images, [*kept.iterdir()]) == (0, [])
 

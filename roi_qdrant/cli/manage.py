@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from roi_qdrant.cli.options import AsJson, FilterJson, Where
+from roi_qdrant.cli.options import AsJson, FilterJson, Where, parse_filters
 from roi_qdrant.cli.output import show, show_json
 from roi_qdrant.cli.target import Target
 
@@ -26,17 +26,20 @@ def info(target: Target, as_json: AsJson = False) -> None:
 
 def remove(
     target: Target,
-    images: Annotated[list[str] | None, typer.Argument(metavar="ID|FILE|FOLDER")] = None,
+    images: Annotated[
+        list[str] | None, typer.Argument(metavar="ID|FILE|FOLDER", help="What to remove.")
+    ] = None,
     where: Where = None,
     filter: FilterJson = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would go.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Take images out of an index. Their files stay."""
     if not (images or where or filter):
         raise typer.BadParameter("say what to remove: ids, files, folders, --where or --filter")
     with target.open() as index:
-        removed = index.remove(images or None, filter=filter, where=where)
+        removed = index.remove(images or None, filter=parse_filters(filter), where=where, dry_run=dry_run)
     if as_json:
         show_json({"removed": removed})
     else:
-        show(f"{removed:,} removed")
+        show(f"{removed:,} {'would be ' if dry_run else ''}removed")

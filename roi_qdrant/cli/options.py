@@ -34,7 +34,9 @@ Where = Annotated[
     list[str] | None,
     typer.Option(metavar="KEY=VALUE", help="A condition on metadata; also != < <= > >=. Repeatable."),
 ]
-FilterJson = Annotated[str | None, typer.Option(metavar="JSON", help="A Qdrant filter over metadata.")]
+FilterJson = Annotated[
+    list[str] | None, typer.Option(metavar="JSON", help="A Qdrant filter over metadata. Repeatable.")
+]
 Explain = Annotated[bool, typer.Option("--explain", help="Also print the region matches behind each score.")]
 WeightsText = Annotated[
     str | None, typer.Option(metavar="color=N,...", help="How much color, texture and position count.")
@@ -43,6 +45,13 @@ WeightsText = Annotated[
 
 def parse_box(text: str | None) -> Any:
     return _ALL if text == "all" else four_numbers(text, "--box")
+
+
+def parse_filters(texts: list[str] | None) -> Any:
+    from roi_qdrant.store.engine import all_of
+    from roi_qdrant.store.filters import as_json
+
+    return all_of(*map(as_json, texts or ()))
 
 
 def four_numbers(text: str | None, option: str) -> Any:

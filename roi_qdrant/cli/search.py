@@ -14,6 +14,7 @@ from roi_qdrant.cli.options import (
     Where,
     four_numbers,
     parse_box,
+    parse_filters,
     parse_weights,
 )
 from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, tell
@@ -68,6 +69,7 @@ def search(
     from roi_qdrant import RegionFilter, Stored
 
     options: dict[str, Any] = {
+        "filter": parse_filters(filter),
         "where": where,
         "negative": [*(unlike or ()), *map(Stored, unlike_id or ())],
         "text": text,
@@ -87,7 +89,7 @@ def search(
         for query in queries:
             names = [str(one.id) if isinstance(one, Stored) else str(one) for one in query] or [text or ""]
             try:
-                hits = index.search([*query], area, limit, filter, **options)
+                hits = index.search([*query], area, limit, **options)
             except ImageError as error:
                 if len(queries) == 1:
                     raise

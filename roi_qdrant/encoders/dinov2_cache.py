@@ -28,6 +28,10 @@ def cached_graph(model: str, quantised: bool) -> Path:
     if found := sorted(cache_folder().glob(f"{prefix}-*.onnx")):
         return found[0]
 
+    if not local.is_file() and (model[0] in ".~" or Path(model).is_absolute() or Path(model).exists()):
+        raise ProfileError(
+            f"{model} is not a folder that holds {_WEIGHTS}: name one with semantic:model=FOLDER"
+        )
     _log.info("preparing the model %s, once", model)
     weights = local if local.is_file() else _download(model)
     try:
@@ -47,10 +51,6 @@ def weights_digest(graph: Path) -> str:
 
 
 def _download(model: str) -> Path:
-    if model[0] in ".~" or Path(model).is_absolute() or Path(model).exists():
-        raise ProfileError(
-            f"{model} is not a folder that holds {_WEIGHTS}: name one with semantic:model=FOLDER"
-        )
     from huggingface_hub import hf_hub_download
 
     try:

@@ -9,45 +9,53 @@ from roi_qdrant.errors import InputError
 from roi_qdrant.ingest.wanted import canonical
 from roi_qdrant.search.examples import Stored
 from roi_qdrant.store.engine import Json
-from roi_qdrant.store.filters import negated_keys
+from roi_qdrant.store.filters import negations
 from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import Store
+from roi_qdrant.store.records import StoredImage
 
 
-def remove(store: Store, targets: Any, filter: Json | None) -> int:
-    """Text is an id if some image has that id, and otherwise a path. A `Path` is always a path."""
-    several = isinstance(targets, Iterable) and not isinstance(targets, str | bytes)
+def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> int:
     if targets is None and filter is None:
         raise InputError("say what to remove: ids, files, folders or a filter")
-    doubtful = [*negated_keys(filter or {})]
-    for key in doubtful if store.engine.count("images") else ():
+    records = [*store.scan(filter)] if targets is None else _named(store, targets, filter)
+    if records and filter:
+        _refuse_slips(store, filter, len(records))
+    if not dry_run:
+        store.delete(records)
+    return len(records)
+
+
+def _refuse_slips(store: Store, filter: Json, chosen: int) -> None:
+    keys = [*negations(filter)]
+    for key in (key for key in keys if key):
         if not any(store.engine.scroll("images", (), {"must_not": [{"is_empty": {"key": key}}]}, 1)):
             name = key.removeprefix("metadata.")
             raise InputError(f"no image has the field {name!r}, so all would pass; nothing was removed")
-    if targets is None:
-        records = [*store.scan(filter)]
-        if doubtful and 0 < len(records) == store.engine.count("images"):
-            raise InputError(
-                "the filter spares no image, as with a misspelt value; nothing was removed. "
-                "To empty the index, name its folders"
-            )
-    else:
-        named = [*targets] if several else [targets]
-        paths: list[Any] = [one for one in named if isinstance(one, os.PathLike)]
-        texts = {one: None for one in named if isinstance(one, str)}
-        keys = [
-            key_of(one.id if isinstance(one, Stored) else one)
-            for one in named
-            if not isinstance(one, str | os.PathLike)
-        ]
-        text_keys = {}
-        for text in texts:
-            with suppress(InputError):  # too long for an id, or not UTF-8
-                text_keys[text] = key_of(text)
-        found = store.get([*keys, *text_keys.values()])
-        unknown = [text for text in texts if text_keys.get(text) not in found]
-        found |= {record.key: record for record in store.under(map(canonical, [*paths, *unknown]))}
-        passing = store.engine.retrieve("images", [*found], (), filter) if filter and found else found
-        records = [found[key] for key in passing]
-    store.delete(records)
-    return len(records)
+    if keys and chosen == store.engine.count("images"):
+        raise InputError(
+            "the filter spares no image, as with a misspelt value; nothing was removed. "
+            "To empty the index, name its folders and give no filter"
+        )
+
+
+def _named(store: Store, targets: Any, filter: Json | None) -> list[StoredImage]:
+    """Text is an id if some image has that id, and otherwise a path. A `Path` is always a path."""
+    several = isinstance(targets, Iterable) and not isinstance(targets, str | bytes)
+    named = [*targets] if several else [targets]
+    paths: list[Any] = [one for one in named if isinstance(one, os.PathLike)]
+    texts = {one: None for one in named if isinstance(one, str)}
+    keys = [
+        key_of(one.id if isinstance(one, Stored) else one)
+        for one in named
+        if not isinstance(one, str | os.PathLike)
+    ]
+    text_keys = {}
+    for text in texts:
+        with suppress(InputError):  # too long for an id, or not UTF-8
+            text_keys[text] = key_of(text)
+    found = store.get([*keys, *text_keys.values()])
+    unknown = [text for text in texts if text_keys.get(text) not in found]
+    found |= {record.key: record for record in store.under(map(canonical, [*paths, *unknown]))}
+    passing = store.engine.retrieve("images", [*found], (), filter) if filter and found else found
+    return [found[key] for key in passing]

@@ -30,7 +30,7 @@ _BUILT_IN = {
 def resolve_profile(profile: str | Profile) -> Profile:
     """A profile from its name, from "name:parameter=value,...", or itself."""
     if not isinstance(profile, str | Profile):
-        raise ProfileError(f"a profile is a name or a Profile object, not {profile!r:.60}")
+        raise ProfileError(f"a profile is a name or an object such as MyProfile(), not {profile!r:.60}")
     return profile if isinstance(profile, Profile) else build_profile(*parse_profile(profile))
 
 
@@ -63,4 +63,12 @@ def _profile_class(name: str) -> type[Profile]:
     if name not in plugins.names:
         known = ", ".join([*_BUILT_IN, *sorted(plugins.names)])
         raise ProfileError(f"unknown profile {name!r}: choose from {known}, or pass your own Profile object")
-    return plugins[name].load()
+    try:
+        kind = plugins[name].load()
+    except Exception as error:  # someone else's code
+        raise ProfileError(
+            f"the profile {name!r} cannot be loaded: {type(error).__name__}: {error}"
+        ) from error
+    if getattr(kind, "name", None) != name:
+        raise ProfileError(f"the entry point {name!r} must give a Profile class whose `name` is {name!r}")
+    return kind

@@ -136,18 +136,22 @@ def _path(key: str) -> str:
     return ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
 
 
-def negated_keys(filter: Json, negated: bool = False) -> Iterator[str]:
-    """The keys of a scoped filter's conditions that an image passes by lacking the field."""
+def negations(filter: Json, negated: bool = False) -> Iterator[str | None]:
+    """The conditions of a scoped filter that a misspelling widens: the key, if lacking it passes, or None."""
     if "key" in filter:
         if negated != bool(filter.get("is_empty")):
             yield filter["key"]
+        elif "except" in filter.get("match", ()):
+            yield None
         return
     for name, body in filter.items():
         if name in ("is_empty", "is_null", "nested"):
-            yield from negated_keys(body, negated != (name == "is_empty"))
+            yield from negations(body, negated != (name == "is_empty"))
         elif name in (*_CLAUSES, "min_should"):
             for inner in body["conditions"] if name == "min_should" else body:
-                yield from negated_keys(inner, negated != (name == "must_not"))
+                yield from negations(inner, negated != (name == "must_not"))
+        elif negated:
+            yield None
 
 
 def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
-from roi_qdrant.errors import UnknownImageError
+from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.web import answers, forms
 from roi_qdrant.web.form_route import FormRoute
 from roi_qdrant.web.lane import Lane
@@ -93,6 +93,8 @@ def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes
         return answers.Image.model_validate(record)
 
     @api.delete("/image")
-    async def remove_image(form: Annotated[forms.OneImage, Query()]) -> answers.Removed:
+    async def remove_image(form: Annotated[forms.OneImage, Query()], request: Request) -> answers.Removed:
         """Take an image out of the index. Only an uploaded file is deleted. Needs --allow-write."""
+        if len(request.query_params.getlist("id")) > 1:  # FastAPI would take the last
+            raise InputError("id: give it only once")
         return answers.Removed(removed=await writes.run(writable().remove, form.id))

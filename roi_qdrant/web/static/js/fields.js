@@ -12,7 +12,8 @@ export function sourceFields(state) {
 export function filterFields({ where }) {
   if (!where) return {};
   if (where.startsWith("{")) return { filter: where };
-  return { where: where.split(/,(?=[^,]*[=<>])/) }; // a comma inside a value is not followed by an operator
+  // A comma inside a value is in quotes, or is not followed by an operator.
+  return { where: where.match(/(?:[=<>]\s*(?:"[^"]*"|'[^']*')|[^,]|,(?![^,]*[=<>]))+/g) };
 }
 
 const ids = (examples) => examples.map(({ id }) => id);
