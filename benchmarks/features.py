@@ -211,9 +211,11 @@ if __name__ == "__main__":
     parser.add_argument("runs", nargs="*", default=["visual=100,10000", "paper=100,2000", "semantic=30,300"])
     options = parser.parse_args()
     images, queries = sorted(options.images.rglob("*.jpg")), sorted(options.queries.rglob("*.jpg"))
-    for profile, sizes in (one.split("=") for one in options.runs):
-        counts = [*map(int, sizes.split(","))]
-        columns = [measure(images[:count], queries[:: len(queries) // 21], profile) for count in counts]
-        heading(f"`{profile}`", *(f"{count:,} images" for count in counts))
-        for name in columns[0]:
-            row(name, *(cell(column[name]) for column in columns))
+    columns = {
+        f"`{profile}`, {count:,}": measure(images[:count], queries[:: len(queries) // 21], profile)
+        for profile, sizes in (one.split("=") for one in options.runs)
+        for count in map(int, sizes.split(","))
+    }
+    heading("Profile, images", *columns)
+    for name in next(iter(columns.values())):
+        row(name, *(cell(column[name]) for column in columns.values()))
