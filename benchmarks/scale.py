@@ -9,7 +9,7 @@ left in STORES; one that is already there is searched without being made again.
 import argparse
 import os
 import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,7 @@ from roi_qdrant.store.edge_cache import used_bytes
 from roi_qdrant.store.layout import Store
 
 RECALL_QUERIES, FILTERED_QUERIES = 250, 40
+TURN = 20  # queries
 
 
 def by_kind(paths: list[Path]) -> dict[str, list[dict[str, Any]]]:
@@ -64,18 +65,27 @@ def measure(folders: list[Path], queries: list[Path], store: Path, profile: str)
     figures["Disk, KB an image"] = f"{used_bytes(store) / count / 1000:.1f}"
     figures["A re-run with nothing changed, s"] = f"{process_seconds(*ingest, repeats=3):.2f}"
     with ImageIndex.open(store) as index:
-        for name, some in by_kind(queries).items():
-            index.search_many([query["image"] for query in some[:20]])
-            times = [1000 * seconds(index.search, **query) for query in some]
-            figures[f"Search by {name}, median / 99th percentile, ms"] = "{:.1f} / {:.1f}".format(
-                *np.percentile(times, [50, 99])
-            )
+        index.search(queries[0])
         figures["Adding ten images, s"] = f"{seconds(index.ingest, queries[:10]):.2f}"
         index.remove(queries[:10])
     search = [*COMMAND, "search", "--store", store]
     figures["A whole search process, s"] = f"{process_seconds(*search, queries[0]):.2f}"
     figures["Peak memory of 300 searches, MB"] = f"{watch(*search, *queries[:300]).peak:.0f}"
     return figures
+
+
+def measure_searches(stores: list[Path], queries: list[Path], columns: list[dict[str, str]]) -> None:
+    """The sizes take turns, so that a slow spell of the machine falls on all."""
+    with ExitStack() as stack:
+        indexes = [stack.enter_context(ImageIndex.open(store)) for store in stores]
+        for name, some in by_kind(queries).items():
+            times: list[list[float]] = [[] for _ in stores]
+            for turn in batched(some, TURN):
+                for index, own in zip(indexes, times, strict=True):
+                    own += [1000 * seconds(index.search, **query) for query in turn]
+            for column, own in zip(columns, times, strict=True):
+                warm = np.percentile(own[TURN:], [50, 99])
+                column[f"Search by {name}, median / 99th percentile, ms"] = "{:.1f} / {:.1f}".format(*warm)
 
 
 def measure_filters(folder: Path, queries: list[Path], store: Path) -> None:
@@ -120,7 +130,7 @@ def measure_peer(folder: Path, queries: list[Path], ours: Path, profile: str) ->
         ingest_ms = 1000 * seconds(ingest) / len(paths)
         with ImageIndex.open(ours) as index:  # in turns, so that a slow spell falls on both
             turns = [
-                [median_ms(one, some) for one in (search, index.search)] for some in batched(queries, 20)
+                [median_ms(one, some) for one in (search, index.search)] for some in batched(queries, TURN)
             ]
     return {
         "Peer: ingest, ms an image": f"{ingest_ms:.2f}",
@@ -138,13 +148,13 @@ if __name__ == "__main__":
     parser.add_argument("--filters", action="store_true", help="also measure selective filters")
     options = parser.parse_args()
     folders, queries = sorted(options.images.iterdir()), sorted(options.queries.rglob("*.jpg"))
-    columns = []
-    for size in options.sizes:
-        store = options.stores / f"{options.profile}-{size}"
+    stores, columns = [options.stores / f"{options.profile}-{size}" for size in options.sizes], []
+    for size, store in zip(options.sizes, stores, strict=True):
         columns.append(measure(folders[: size // FOLDER_SIZE], queries, store, options.profile))
         if options.peer and size == FOLDER_SIZE:
             columns[-1] |= measure_peer(folders[0], queries, store, options.profile)
         columns[-1]["Recall, by image / by box"] = recalls(store, queries)
+    measure_searches(stores, queries, columns)
     heading(options.profile, *(f"{size:,}" for size in options.sizes))
     for name in dict.fromkeys(name for column in columns for name in column):
         row(name, *(column.get(name, "") for column in columns))
