@@ -110,8 +110,8 @@ def time_writes(scene: Scene, profile: str) -> Times:
     times["copy"] = python("a", None, "copy", scene.folder / "d"), command("b", "copy", scene.folder / "e")
     times["reindex"] = python("d", None, "reindex"), command("e", "reindex")
     times["remove a seventh"] = (
-        python("d", None, "remove", photos / "red"),
-        command("e", "remove", photos / "red"),
+        python("d", None, "remove", photos / "pink"),
+        command("e", "remove", photos / "pink"),
     )
     times["evaluate, 100 queries"] = (
         1000 * seconds(evaluate, LabelledSet.load(photos), [profile], max_queries=100),
