@@ -96,7 +96,7 @@ class Store:
         return Packer(self.profile, self.manifest.signature)
 
     def turn(self, needed: bool) -> AbstractContextManager[object]:
-        """For brief work of many small calls: threads that trade the GIL at each are a third slower."""
+        """For brief work of many small calls: threads that trade the GIL at each are slower than one."""
         return self._turn if needed else nullcontext()
 
     @contextmanager
