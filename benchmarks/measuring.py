@@ -6,10 +6,12 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
+from PIL import Image
 
 COMMAND = [sys.executable, "-m", "roi_qdrant"]
 
@@ -73,6 +75,14 @@ def random_box(size: tuple[int, int], seed: int) -> tuple[int, ...]:
     rng = np.random.default_rng(seed)
     extent = (np.array(size) * rng.uniform(0.25, 0.7, 2)).astype(int)
     return (*rng.integers(0, size - extent + 1).tolist(), *extent.tolist())
+
+
+def by_kind(paths: list[Path]) -> dict[str, list[dict[str, Any]]]:
+    boxes = [random_box(Image.open(path).size, seed) for seed, path in enumerate(paths)]
+    return {
+        "image": [{"image": path} for path in paths],
+        "box": [{"image": path, "box": box} for path, box in zip(paths, boxes, strict=True)],
+    }
 
 
 def row(*cells: object) -> None:

@@ -11,14 +11,22 @@ import os
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
 from make_images import FOLDER_SIZE
-from measuring import COMMAND, heading, median_ms, process_seconds, random_box, recall, row, seconds, watch
-from PIL import Image
+from measuring import (
+    COMMAND,
+    by_kind,
+    heading,
+    median_ms,
+    process_seconds,
+    recall,
+    row,
+    seconds,
+    watch,
+)
 
 from roi_qdrant import ImageIndex, ImageRecord, Query, ServerOptions, extract
 from roi_qdrant.batching import batched
@@ -29,14 +37,6 @@ from roi_qdrant.store.layout import Store
 
 RECALL_QUERIES, FILTERED_QUERIES = 250, 40
 TURN = 20  # queries
-
-
-def by_kind(paths: list[Path]) -> dict[str, list[dict[str, Any]]]:
-    boxes = [random_box(Image.open(path).size, seed) for seed, path in enumerate(paths)]
-    return {
-        "image": [{"image": path} for path in paths],
-        "box": [{"image": path, "box": box} for path, box in zip(paths, boxes, strict=True)],
-    }
 
 
 def recalls(store: Path, paths: list[Path]) -> str:

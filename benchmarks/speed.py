@@ -20,8 +20,17 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import cv2
 import numpy as np
-from measuring import COMMAND, heading, median_ms, process_seconds, random_box, recall, row, seconds, watch
-from PIL import Image
+from measuring import (
+    COMMAND,
+    by_kind,
+    heading,
+    median_ms,
+    process_seconds,
+    recall,
+    row,
+    seconds,
+    watch,
+)
 
 from roi_qdrant import ImageIndex, extract
 from tests import oracle
@@ -78,10 +87,7 @@ def time_search(folder: Path, paths: list[Path], scratch: Path) -> None:
 
 
 def _search_figures(folder: Path, paths: list[Path], store: Path, profile: str) -> list[str]:
-    whole = [{"image": path} for path in paths]
-    boxed = [
-        {"image": path, "box": random_box(Image.open(path).size, seed)} for seed, path in enumerate(paths)
-    ]
+    whole, boxed = by_kind(paths).values()
     with ImageIndex.open(store, profile=profile) as index:
         index.ingest(folder)
         recalls = " / ".join(f"{recall(index, queries):.3f}" for queries in (whole, boxed))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from roi_qdrant.errors import InputError
@@ -136,21 +136,12 @@ def _path(key: str) -> str:
     return ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
 
 
-def negations(filter: Json, negated: bool = False) -> Iterator[str | None]:
+def negations(filter: Json) -> Iterator[str | None]:
     """The conditions of a scoped filter that a misspelling widens: the key, if lacking it passes, or None."""
-    if "key" in filter:
-        if negated != bool(filter.get("is_empty")):
-            yield filter["key"]
-        elif "except" in filter.get("match", ()):
-            yield None
-        return
-    for name, body in filter.items():
-        if name in ("is_empty", "is_null", "nested"):
-            yield from negations(body, negated != (name == "is_empty"))
-        elif name in (*_CLAUSES, "min_should"):
-            for inner in body["conditions"] if name == "min_should" else body:
-                yield from negations(inner, negated != (name == "must_not"))
-        elif negated:
+    for condition, negated in _leaves(filter):
+        if negated != bool(condition.get("is_empty")):
+            yield condition.get("key")
+        elif "except" in condition.get("match", ()):
             yield None
 
 
@@ -162,16 +153,21 @@ def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:
     return ({"must": kept} if kept else None), len(kept) == len(parts)
 
 
-def _fields(condition: Mapping[str, Any]) -> Iterator[str | None]:
-    """The top-level metadata fields that a condition reads; None for a test of the point itself."""
+def _fields(filter: Json) -> Iterator[str | None]:
+    """The top-level metadata fields that a filter reads; None for a test of the point itself."""
+    return (key_steps(one["key"])[1][0] if "key" in one else None for one, _ in _leaves(filter))
+
+
+def _leaves(condition: Json, negated: bool = False) -> Iterator[tuple[Json, bool]]:
+    """Each test of a key or of the point, and whether it is negated, as `is_empty` negates its key."""
     if "key" in condition:
-        yield key_steps(condition["key"])[1][0]
+        yield condition, negated
         return
     for name, body in condition.items():
         if name in ("is_empty", "is_null", "nested"):
-            yield from _fields(body)
+            yield from _leaves(body, negated != (name == "is_empty"))
         elif name in (*_CLAUSES, "min_should"):
             for inner in body["conditions"] if name == "min_should" else body:
-                yield from _fields(inner)
+                yield from _leaves(inner, negated != (name == "must_not"))
         else:
-            yield None
+            yield {name: body}, negated
