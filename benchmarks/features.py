@@ -163,9 +163,11 @@ def time_reads(scene: Scene, profile: str, queries: list[Path]) -> Times:
             lambda _: scene.command("b", "search", "--id", 1),
             lambda _: client.post("/search", data={"id": 1}).raise_for_status(),
         )
-        times["search, exact"] = {
-            "python": median_ms(lambda path: index.search(path, exact=True), queries[:3])
-        }
+        times["search, exact"] = three(
+            lambda path: index.search(path, exact=True),
+            lambda path: scene.command("b", "search", path, "--exact"),
+            None,
+        )
         times["search, 20 queries in a call"] = three(
             lambda _: index.search_many(queries[:20]),
             lambda _: scene.command("b", "search", *queries[:20]),
@@ -189,6 +191,12 @@ def time_reads(scene: Scene, profile: str, queries: list[Path]) -> Times:
         )
         times["add one image"] = three(
             index.ingest, lambda path: scene.command("b", "ingest", path), post("/images", {})
+        )
+        ids = iter([image["id"] for image in client.get("/images").json()["images"]])
+        times["remove one image"] = three(
+            index.remove,
+            lambda path: scene.command("b", "remove", path),
+            lambda _: client.delete("/image", params={"id": next(ids)}).raise_for_status(),
         )
     return times
 
