@@ -19,14 +19,14 @@ from roi_qdrant.search.host_results import ScoreKind, read_results
 from roi_qdrant.search.options import RegionFilter, SearchOptions, check_count
 from roi_qdrant.search.rerank import Blend, Fusion, rerank
 from roi_qdrant.search.searcher import search
+from roi_qdrant.store.conditions import user_filter
 from roi_qdrant.store.connect import HostConnection, connect
 from roi_qdrant.store.engine import Json, ServerOptions, all_of
-from roi_qdrant.store.filters import over_metadata
 from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import PRESENT, Store
 from roi_qdrant.store.records import RECORD_FIELDS, StoredImage
 from roi_qdrant.store.summary import IndexInfo, summarise
-from roi_qdrant.store.where import Where, parse_where
+from roi_qdrant.store.where import Where
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
@@ -305,7 +305,7 @@ class ImageIndex:
         return self._opened
 
     def _filter(self, filter: Any, where: Where) -> Json | None:
-        return all_of(over_metadata(filter), over_metadata(parse_where(where, self._store.manifest.indexes)))
+        return user_filter(self._store, filter, where)
 
     def _read(self, action: Callable[[Store], T]) -> T:
         """A reindex may finish at any moment: the action is then tried again, on the new index."""

@@ -72,12 +72,13 @@ class Candidates:
 
     def add_matching(self, text: Sparse, depth: int) -> tuple[dict[Key, float], bool]:
         """Add the best matches of the text. Returns every candidate's BM25, and whether more would match."""
-        scores = self._engine.match_text(text, depth, all_of(self._options.filter, PRESENT))
+        corpus = all_of(self._options.filter, PRESENT)  # so that no other tenant's words weigh on these
+        scores = self._engine.match_text(text, depth, corpus, corpus)
         more = len(scores) >= depth
         self._fetch(scores)
         if more:
             for keys in batched(self._payloads.keys() - scores.keys(), 1000):
-                scores |= self._engine.match_text(text, len(keys), with_keys(keys))
+                scores |= self._engine.match_text(text, len(keys), with_keys(keys), corpus)
         return scores, more
 
     def _filter(self) -> Json | None:

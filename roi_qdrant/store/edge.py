@@ -57,8 +57,7 @@ def open_edge(folder: Path, wait: float) -> EdgeEngine:
         return engine
 
 
-def _request(query: edge.Query, limit: int, filter: Json | None, breadth: int | None = None) -> Any:
-    params = edge.SearchParams(breadth)
+def _request(query: edge.Query, limit: int, filter: Json | None, params: edge.SearchParams) -> Any:
     return edge.QueryRequest(
         limit, query=query, filter=edge_filter(filter), params=params, with_payload=False
     )
@@ -233,7 +232,9 @@ class EdgeEngine:
         answers: dict[Part, Iterator[list[Any]]] = {}
         for part in {request.part for request in requests}:
             batch = [
-                _request(edge.Query.Nearest(one.vector), one.limit, one.filter, one.breadth)
+                _request(
+                    edge.Query.Nearest(one.vector), one.limit, one.filter, edge.SearchParams(one.breadth)
+                )
                 for one in requests
                 if one.part == part
             ]
@@ -241,8 +242,11 @@ class EdgeEngine:
                 answers[part] = iter(shard.query_batch(edge.QueryBatchRequest(batch)))
         return [[point.id for point in next(answers[request.part])] for request in requests]
 
-    def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]:
-        request = _request(edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR), limit, filter)
+    def match_text(
+        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    ) -> dict[Key, float]:
+        params = edge.SearchParams(idf=edge.IdfParams(edge_filter(corpus)) if corpus else None)
+        request = _request(edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR), limit, filter, params)
         with self._shard("images") as shard:
             points: list[Any] = shard.query(request)
         return {point.id: point.score for point in points}

@@ -113,7 +113,10 @@ class Engine(Protocol):
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]: ...
 
-    def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]: ...
+    def match_text(
+        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    ) -> dict[Key, float]:
+        """BM25, with the words' rarity counted among the images that pass `corpus` if the engine can."""
 
     def optimize(self, midway: bool = False) -> None:
         """Build search graphs if enough has been written; `midway`, only if very much. Searches go on."""

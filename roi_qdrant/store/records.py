@@ -13,8 +13,8 @@ from roi_qdrant.models import Array, Box, Features, ImageId
 from roi_qdrant.store.engine import Json
 from roi_qdrant.store.ids import Key, key_of, short_hash
 
-HIT_FIELDS = ("id", "path", "raw_path", "metadata", "missing", "packed")
-RECORD_FIELDS = (*HIT_FIELDS[:-1], "hash", "bytes", "stamp", "regions", "boxes", "host", "auto_id")
+HIT_FIELDS = ("id", "path", "raw_path", "metadata", "missing", "hash", "packed")
+RECORD_FIELDS = (*HIT_FIELDS[:-1], "bytes", "stamp", "regions", "boxes", "host", "auto_id")
 OWN_INDEXES = {"missing": "bool", "places": "integer", "bytes": "integer", "host": "keyword"}
 
 

@@ -233,7 +233,9 @@ class ServerEngine:
         params = None if self.remote.local else models.SearchParams(hnsw_ef=ef)  # local mode warns of them
         return {"query": request.vector, "filter": client_filter(request.filter), "params": params}
 
-    def match_text(self, text: Sparse, limit: int, filter: Json | None) -> dict[Key, float]:
+    def match_text(
+        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    ) -> dict[Key, float]:
         queries = [
             (0, {"query": sparse_vector(text), "using": TEXT_VECTOR, "filter": client_filter(one)}, limit)
             for one in self._limits("images").split(filter)
