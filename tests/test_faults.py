@@ -12,7 +12,7 @@ import pytest
 
 from roi_qdrant import ImageIndex, ImageRecord, StoreError
 from roi_qdrant.profiles.visual import VisualProfile
-from roi_qdrant.store import edge, edge_folder
+from roi_qdrant.store import edge, edge_folder, edge_settings
 from tests.photos import save, scene, write_photos
 
 KILL_SCRIPT = Path(__file__).parents[1] / "scripts" / "kill_test.py"
@@ -160,7 +160,7 @@ def test_a_long_writer_is_named(cli, tmp_path, photos):
 
 
 def test_threads_write_and_search_one_index_while_its_graph_is_built(tmp_path, monkeypatch):
-    monkeypatch.setattr(edge, "SCAN_BYTES", 1 << 14)
+    monkeypatch.setattr(edge_settings, "SCAN_BYTES", 1 << 14)
     with ImageIndex.open(tmp_path / "store") as index:
 
         def work(first):
@@ -175,7 +175,7 @@ def test_threads_write_and_search_one_index_while_its_graph_is_built(tmp_path, m
 
 
 def test_a_long_ingest_builds_its_graph_in_stages(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(edge, "SEGMENT_POINTS", 300)
+    monkeypatch.setattr(edge_settings, "SEGMENT_POINTS", 300)
     with ImageIndex.open(tmp_path / "store") as index, caplog.at_level("INFO", "roi_qdrant"):
         assert index.ingest([ImageRecord(scene(n), n) for n in range(80)], workers=0).added == 80
         assert caplog.text.count("building the search graph") == 2

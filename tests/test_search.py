@@ -21,7 +21,7 @@ from roi_qdrant import (
 )
 from roi_qdrant.profiles.visual import VisualProfile
 from roi_qdrant.ranking.best_match import best_match
-from roi_qdrant.store import edge, edge_reads
+from roi_qdrant.store import edge, edge_reads, edge_settings
 from tests.photos import save, scene, with_badge
 
 COUNT = 600
@@ -33,7 +33,7 @@ def index(tmp_path_factory):
     """More images than one round of candidates, with the search graphs built."""
     folder = tmp_path_factory.mktemp("search")
     with pytest.MonkeyPatch.context() as patch, ImageIndex.open(folder / "store") as index:
-        patch.setattr(edge, "SCAN_BYTES", 1 << 14)
+        patch.setattr(edge_settings, "SCAN_BYTES", 1 << 14)
         records = [ImageRecord(scene(n), id=n, metadata={"n": n, "odd": n % 2 == 1}) for n in range(COUNT)]
         records += [
             ImageRecord(

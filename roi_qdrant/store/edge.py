@@ -16,17 +16,11 @@ from weakref import WeakValueDictionary
 import qdrant_edge as edge
 
 from roi_qdrant.errors import RoiQdrantError, StoreError
+from roi_qdrant.store import edge_settings
 from roi_qdrant.store.edge_cache import used_bytes, warm
 from roi_qdrant.store.edge_filter import edge_filter
 from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
 from roi_qdrant.store.edge_reads import Reads
-from roi_qdrant.store.edge_settings import (
-    SCAN_BYTES,
-    SEGMENT_POINTS,
-    index_params,
-    shard_config,
-    vector_bytes,
-)
 from roi_qdrant.store.engine import (
     PARTS,
     TEXT_VECTOR,
@@ -133,10 +127,10 @@ class EdgeEngine:
             for part, shape in shapes.items():
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()
-                edge.EdgeShard.create(str(folder), shard_config(part, shape)).close()
+                edge.EdgeShard.create(str(folder), edge_settings.shard_config(part, shape)).close()
                 shards[part] = {
                     "folder": folder.name,
-                    "vector_bytes": vector_bytes(shape),
+                    "vector_bytes": edge_settings.vector_bytes(shape),
                     "built": 0,
                     "written": 0,
                 }
@@ -198,7 +192,10 @@ class EdgeEngine:
     def index_field(self, part: Part, field: str, schema: str | None) -> None:
         self._update(part, edge.UpdateOperation.delete_field_index(field))
         if schema:
-            self._update(part, edge.UpdateOperation.create_field_index(field, index_params(field, schema)))
+            self._update(
+                part,
+                edge.UpdateOperation.create_field_index(field, edge_settings.index_params(field, schema)),
+            )
 
     def retrieve(
         self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
@@ -252,7 +249,7 @@ class EdgeEngine:
         return {point.id: point.score for point in points}
 
     def optimize(self, midway: bool = False) -> None:
-        parts = [part for part in PARTS if not midway or self._written[part] >= SEGMENT_POINTS]
+        parts = [part for part in PARTS if not midway or self._written[part] >= edge_settings.SEGMENT_POINTS]
         content = self._content() if parts else {}
         for part in parts:
             entry = content["shards"][part]
@@ -261,7 +258,9 @@ class EdgeEngine:
             entry["written"] += self._written[part]
             # `written` sees replaced points; the count sees those of a run that was killed.
             outside_graph = max(entry["written"], points - entry["built"])
-            if midway or outside_graph > max(SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20):
+            if midway or outside_graph > max(
+                edge_settings.SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20
+            ):
                 self._build(part, content, points)
         if sum(self._written.pop(part, 0) for part in parts):
             with self._guarded():
