@@ -21,6 +21,7 @@ from roi_qdrant import (
 )
 from roi_qdrant.profiles.visual import VisualProfile
 from roi_qdrant.ranking.best_match import best_match
+from roi_qdrant.ranking.feedback import with_feedback
 from roi_qdrant.store import edge, edge_reads, edge_settings
 from tests.photos import save, scene, with_badge
 
@@ -117,6 +118,34 @@ def test_several_examples_and_negative_ones(index):
     assert runner_up not in ids(index.search(Stored(10), negative=Stored(runner_up)))
     badge = Crop(with_badge(scene(3000), CENTRE), CENTRE)
     assert set(ids(index.search([badge, Stored("corner", CORNER)], limit=2))) == {"corner", "centre"}
+
+
+@pytest.mark.parametrize("rank", [3, COUNT // 2], ids=["one of the best", "unrelated"])
+def test_one_negative_example_leaves_the_other_lookalikes(index, rank):
+    staying = []
+    for seed in range(2000, 2008):
+        query = index.describe(scene(seed))
+        best = ids(index.search(query, limit=COUNT))
+        negative = best.pop(rank)
+        page = ids(index.search(query, negative=Stored(negative), limit=24))
+        assert negative not in page
+        staying.append(len({*best[:9]} & {*page}))
+    assert np.mean(staying) >= 8.5
+
+
+def test_reranking_weighs_a_negative_example_as_a_search_does(index):
+    best = ids(index.search(scene(2000), limit=COUNT + 4))
+    hits = index.search(scene(2000), negative=Stored(best[3]), exact=True)
+    again = index.rerank(scene(2000), best, negative=Stored(best[3]), share=1)
+    assert ids(again) == ids(hits)
+    assert [hit.region_score for hit in again] == pytest.approx([hit.score for hit in hits], abs=1e-4)
+
+
+def test_a_negative_example_counts_only_against_what_is_near_it():
+    like = np.array([[0.9, 0.9, 0.9, 0.9, 1, 0]])
+    far, between, nearer, itself, both, neither = with_feedback(like, np.array([[0.7, 0.9, 0.95, 1, 1, 0]]))
+    assert far == pytest.approx(0.9) and 0.9 > between > nearer > 0.5 > itself >= 0
+    assert (both, neither) == (1, 0)
 
 
 @pytest.mark.parametrize(("box", "expected"), [(CORNER, "corner"), (CENTRE, "centre")])

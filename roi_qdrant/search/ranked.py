@@ -16,8 +16,8 @@ from roi_qdrant.store.records import metadata_in, path_in
 
 
 def expands(profile: Profile, intent: Intent) -> bool:
-    """A user's own feedback takes the place of the profile's guess at it."""
-    return type(profile).expand is not Profile.expand and len(intent.positive) == 1 and not intent.negative
+    """A user's own further examples take the place of the profile's guess at them."""
+    return type(profile).expand is not Profile.expand and len(intent.positive) == 1
 
 
 class Ranked:
@@ -37,8 +37,10 @@ class Ranked:
             self.scores[~np.logical_or.reduceat(self._allowed, stack.starts[:-1])] = -1
 
     def expanded(self) -> Intent:
+        """Negative examples have no say in it, so that one leaves alone whatever is not near it."""
         query, similarities = self._intent.positive[0], self._scored[0].similarities
-        better = self._profile.expand(query, self.loaded.stack, similarities, self.scores)
+        scores = np.where(self.scores < 0, -1, self._positive[0].round(6))
+        better = self._profile.expand(query, self.loaded.stack, similarities, scores)
         return self._intent if better is None else replace(self._intent, positive=(better,))
 
     def hits(self, images: list[int]) -> list[Hit]:

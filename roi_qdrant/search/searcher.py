@@ -32,7 +32,8 @@ def _search(store: Store, intent: Intent, options: SearchOptions) -> list[Hit]:
     profile, candidates = store.profile, Candidates(store, options)
     if expands(profile, intent):
         # At a fixed depth, so that the scores do not depend on the limit.
-        candidates.add_similar(intent, options.candidates or (_EXACT_DEPTH if options.exact else BASE_DEPTH))
+        depth = options.candidates or (_EXACT_DEPTH if options.exact else BASE_DEPTH)
+        candidates.add_similar(Intent(intent.positive), depth)
         if first := candidates.load():
             intent = Ranked(profile, intent, first, options.regions).expanded()
 
