@@ -2,13 +2,16 @@
 
 import random
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from qdrant_client import QdrantClient, models
 
-from roi_qdrant import ImageIndex, ImageRecord, InputError
+from roi_qdrant import ImageIndex, ImageRecord, InputError, Stored
+from roi_qdrant.store import conditions, layout
+from roi_qdrant.store.filters import checked_filter
 from tests.photos import scene
 
 COLORS = ["red", "green", "blue", "Red"]
@@ -51,7 +54,7 @@ def clause(inner):
 
 
 word, words = st.sampled_from(COLORS), st.lists(st.sampled_from(COLORS), min_size=1, max_size=2, unique=True)
-word_keys = st.sampled_from(["color", "tags", "mixed", "maker.name", "parts[].color", "absent"])
+word_keys = st.sampled_from(["color", "tags", "mixed", "maker.name", "parts[].color"])
 number_keys = st.sampled_from(["size", "price", "mixed", "parts[].size"])
 bounds = st.dictionaries(
     st.sampled_from(["gt", "gte", "lt", "lte"]), st.integers(0, 4), min_size=1, max_size=2
@@ -160,3 +163,126 @@ def test_where_and_filter_objects(filled):
 def test_a_condition_that_cannot_be_honoured_is_an_error(place, condition):
     with ImageIndex.open(**place) as index, pytest.raises(InputError):
         index.search(scene(0), filter={"must": [condition]})
+
+
+def small(*metadata, first=0):
+    return [ImageRecord(scene(n, (48, 32)), n, one) for n, one in enumerate(metadata, first)]
+
+
+def passing(index, where=None, filter=None):
+    return [image.id for image in index.images(filter=filter, where=where)]
+
+
+SIZE_1 = {"key": "size", "match": {"value": 1}}
+VAGUE = [
+    ({"must": [{}]}, "tests nothing"),
+    ({"must": [{"should": []}]}, "tests nothing"),
+    ({"should": []}, "tests nothing"),
+    ({"should": [SIZE_1, {"has_id": None}]}, "tests nothing"),
+    ({"must": [{"min_should": {"conditions": [], "min_count": 1}}]}, "tests nothing"),
+    ({"must": [{"key": "size", "range": {"gte": None}}]}, "tests nothing"),
+    ({"must": [{"key": "size", "values_count": {}}]}, "tests nothing"),
+    ({"must": [{"key": "size", "match": {"text": " "}}]}, "tests nothing"),
+    ({"must": [{"nested": {"key": "parts", "filter": {"must": []}}}]}, "tests nothing"),
+    (models.Filter(must=models.FieldCondition(key="size", range=models.Range())), "tests nothing"),
+    (models.Filter(must=[models.Filter()]), "tests nothing"),
+    ({"must": [SIZE_1 | {"range": {"gte": 4}}]}, "both `match` and `range`"),
+    ({"must_not": [SIZE_1 | {"is_null": True}]}, "both `is_null` and `match`"),
+    ('{"must": {"has_id": [0]}, "must": {"has_id": [0, 1]}}', "'must' comes twice"),
+]
+
+
+def test_a_condition_tests_exactly_one_thing(index):
+    index.ingest(small({"size": 1, "parts": [{"size": 1}]}, {"size": 4}), workers=0)
+    for filter, cause in VAGUE:
+        for call in (index.remove, index.images, partial(index.search, Stored(0)), checked_filter):
+            with pytest.raises(InputError, match=cause):
+                call(filter=filter)
+    assert passing(index, filter=models.Filter()) == [0, 1]
+    unset = models.Filter(must=models.FieldCondition(key="size", range=models.Range(lt=2)), must_not=[])
+    assert passing(index, filter=unset) == passing(index, filter=unset.model_dump()) == [0]
+
+
+def test_a_hosts_filter_is_checked_and_not_rewritten():
+    theirs = {"must": [{"has_id": ["a"]}, {"key": "a b", "match": {"newer": 1}}, {"unheard_of": {"n": 1}}]}
+    assert checked_filter(theirs) == theirs
+
+
+def test_a_field_that_no_image_has_is_an_error_that_names_the_nearest(index):
+    assert passing(index, "knd!=horses") == index.search(scene(0), where="knd=horses") == []
+    shapes = {"kind": "a", "maker": {"name": "b"}, "parts": [{"color": "c"}], "essay": "d" * 300}
+    index.ingest(small(shapes | {"gap": None, "tags": []}, {"kind": "b"}), workers=0)
+    for typed, nearest in {
+        "knd": "kind",
+        "KIND": "kind",
+        "kind.name": "maker.name",
+        "maker.nme": "maker.name",
+        "parts[].colour": "parts[].color",
+        "esay": "essay",
+        "tag": "tags",
+    }.items():
+        for call in (index.remove, index.images, partial(index.search, Stored(0))):
+            for asked in ({"where": f"{typed}!=x"}, {"filter": {"must": {"is_null": {"key": typed}}}}):
+                with pytest.raises(InputError) as refusal:
+                    call(**asked)
+                assert str(refusal.value).endswith(f"field {typed!r}; the nearest field is {nearest!r}")
+    with pytest.raises(InputError, match=r"field 'parts\[\].size'"):
+        index.images(filter={"must": {"nested": {"key": "parts", "filter": {"must": SIZE_1}}}})
+    for key in ("maker", "parts", "parts[0].color", "parts.color", "essay", "gap", "tags"):
+        assert passing(index, f"{key}!=x") == [0, 1]
+    assert passing(index, "parts.color=c") == [0]
+
+
+def test_fields_without_an_index_or_added_since_are_known(place, monkeypatch):
+    monkeypatch.setattr(conditions, "_SAMPLE", 1)
+    monkeypatch.setattr(layout, "MAX_INDEXED_FIELDS", 2)
+    with ImageIndex.open(**place) as index:
+        index.ingest(small({"a": 1}), workers=0)
+        before = index._store.manifest
+        index.ingest(small({"b": 1, "c": 1, "d": {"e": None}}, first=1), workers=0)
+        index._store.manifest = before  # as in a handle that another process has written beside
+        assert passing(index, "b=1") == passing(index, "c=1") == [1] and passing(index, "d.e!=1") == [0, 1]
+        with pytest.raises(InputError, match="no image has the field 'cc'; the nearest field is 'c'"):
+            passing(index, "cc=1")
+        with monkeypatch.context() as offline:  # a field that is known costs no request
+            offline.setattr(index._store, "engine", None)
+            assert conditions.user_filter(index._store, None, ["a=1", "b=1", "c=1"])
+
+
+def test_a_value_equals_only_itself(index):
+    rng = random.Random(0)
+    floats = [0.3, 0.1 + 0.2, *(rng.random() * 10.0 ** rng.randrange(-25, 25) for _ in range(30))]
+    mixed = ["007", 7, "1,5", 1.5]
+    index.ingest(
+        small(*({"x": x, "n": n, "tenant": mixed[n] if n < 4 else "z"} for n, x in enumerate(floats))),
+        workers=0,
+    )
+    assert passing(index, "x=0.3") == [0]
+    for n, x in [*enumerate(floats)][2:]:
+        assert passing(index, f"x={x!r}") == passing(index, [f"x>={x!r}", f"x<={x!r}"]) == [n]
+        assert n not in passing(index, f"x>{x!r}") + passing(index, f"x<{x!r}") + passing(index, f"x!={x!r}")
+    expected = {"tenant=007": [0], "tenant=7": [1], "tenant=1,5": [2], "n=007": [], "n=2.0": [2], "n=2.5": []}
+    expected |= {"n<1.5": [0, 1], "n<=1.5": [0, 1], "n>=30.5": [31], "n>30.5": [31]}
+    assert {where: passing(index, where) for where in expected} == expected
+    assert passing(index, ["tenant!='1,5'", "n<4"]) == [0, 1, 3]
+    for where in ("x!=1,5", "x!='1,5'", "x=1,5", "n=1 000", "tenant!=007,7"):
+        with pytest.raises(InputError, match=r"1\.5|1234\.5"):
+            passing(index, where)
+
+
+DAYS = ["2023-12-31", "2024-01-31", "2024-01-31T10:00:00", "2024-01-31 23:59", "2024-02-01T00:30:00.25+00:00"]
+
+
+@pytest.mark.parametrize("schema", ["datetime", "keyword"])
+def test_dates_answer_alike_under_either_index(index, schema):
+    """Text among the dates gives the field the keyword index that an earlier release gave all dates."""
+    other = {"taken": "unknown"} if schema == "keyword" else {}
+    index.ingest(small(*({"taken": day, "sales": [{"on": day, "n": 1}]} for day in DAYS), other), workers=0)
+    assert index.info().fields == {"taken": schema, "sales[].on": "datetime", "sales[].n": "integer"}
+    for key in ("taken", "sales[].on"):
+        assert passing(index, f"{key}>=2024-01-01") == [1, 2, 3, 4]
+        assert passing(index, f"{key}<=2024-01-31") == [0, 1, 2, 3]
+        for n, day in enumerate(DAYS):
+            matching = {"must": {"key": key, "match": {"any": [day, "2023-12-31T00:00:00", "never"]}}}
+            assert passing(index, f"{key}={day}") == passing(index, filter=matching) == [n]
+            assert passing(index, f"{key}!={day}") == [other for other in range(6) if other != n]

@@ -132,10 +132,11 @@ def test_conditions_as_people_type_them(index):
             index.search(scene(0), where=joined)
 
 
-def test_a_slip_in_a_negation_removes_nothing(index, caplog):
+def test_a_slip_in_a_negation_removes_nothing(index):
     counts(index, [ImageRecord(scene(n), n, {"k": "ABC"[n], "n": n}) for n in range(3)])
     slips = [
         ({"where": "kk!=A"}, "no image has the field 'kk'"),
+        ({"where": "k!=A,B"}, "has a comma"),
         ({"where": ["n>0", "kk!=B"]}, "no image has the field 'kk'"),
         ({"filter": {"must_not": [{"key": "kk", "match": {"value": "A"}}]}}, "no image has the field 'kk'"),
         ({"filter": {"must": [{"is_empty": {"key": "kk"}}]}}, "no image has the field 'kk'"),
@@ -147,8 +148,5 @@ def test_a_slip_in_a_negation_removes_nothing(index, caplog):
     for condition, cause in slips:
         with pytest.raises(InputError, match=cause):
             index.remove(**condition)
-    assert len(index.search(scene(0), where="k!=A")) == 2 and not caplog.messages
-    assert len(index.search(scene(0), where="kk!=A")) == len(index.search(scene(1), where="kk!=A")) == 3
-    assert ["the field 'kk'" in message for message in caplog.messages] == [True]
     assert index.remove(where="k!=A", dry_run=True) == index.remove(where="k!=A") == 2
     assert index.remove(where="k=A") == 1

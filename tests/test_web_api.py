@@ -4,6 +4,7 @@ import io
 import json
 import os
 import runpy
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,10 @@ import pytest
 from PIL import Image
 
 from roi_qdrant import Crop, ImageIndex, ImageRecord, RegionFilter, Stored, Weights
+from roi_qdrant.errors import StoreUnreachableError
+from roi_qdrant.web import readiness
 from tests.photos import save, scene
-from tests.serving import BADGE, PHONE_SIZE, SECRET_TAG, encoded, phone_photo, serving
+from tests.serving import BADGE, PHONE_SIZE, SECRET_TAG, encoded, eventually, phone_photo, serving
 
 PHONE, OTHER = phone_photo(), encoded(scene(3))
 BADGE_TEXT = ",".join(map(str, BADGE))
@@ -191,6 +194,47 @@ def test_a_path_is_never_opened(client, filled):
     assert post(client, "/search", id=path).status_code == 404
     assert client.get("/thumbnail", params={"id": path}).status_code == 404
     assert client.get("/static/%2e%2e/app.py").status_code == 404
+
+
+def test_nothing_that_a_request_holds_is_passed_over(client):
+    odd, any_number = json.dumps(ODD), json.dumps({"must": {"key": "number", "range": {"gte": 0}}})
+    refused = [
+        ("GET", "/images", {"params": {"filter": [odd, any_number]}}, "filter: give it only once"),
+        ("GET", "/images", {"params": {"limit": [1, 2]}}, "limit: give it only once"),
+        ("GET", "/thumbnail", {"params": {"id": [1, 2]}}, "id: give it only once"),
+        ("GET", "/images", {"data": {"where": "kind=odd"}}, "a GET takes no body"),
+        ("GET", "/images", {"content": iter([b"where=kind=odd"])}, "a GET takes no body"),
+        ("DELETE", "/image", {"params": {"id": 1}, "json": {"filter": ODD}}, "a DELETE takes no body"),
+        ("GET", "/info", {"params": {"where": "kind=odd"}}, "where: no such field"),
+        ("GET", "/images", {"params": {"filter": '{"must": [{}]}'}}, "tests nothing"),
+        ("GET", "/images", {"params": {"where": "knd!=odd"}}, "the nearest field is 'kind'"),
+    ]
+    for method, path, sent, cause in refused:
+        answer = client.request(method, path, **sent)
+        assert answer.status_code == 422 and cause in answer.json()["detail"]
+    both = client.get("/images", params={"where": ["kind=odd", "number<4"]}).json()
+    assert [image["id"] for image in both["images"]] == [1, 3]
+
+
+def test_readiness_follows_the_store_and_life_does_not(filled, monkeypatch):
+    asked, answering = [], threading.Event()
+
+    def lost(limit):
+        asked.append(limit)
+        answering.wait(60)
+        raise StoreUnreachableError("http://secret.example gave no answer")
+
+    with serving(filled, key="one-that-probes-lack") as client:
+        eventually(lambda: client.get("/readyz").is_success)
+        with monkeypatch.context() as broken:
+            broken.setattr(filled, "images", lost)
+            broken.setattr(readiness, "PATIENCE", 0.05)
+            silent = [client.get("/readyz") for _ in range(3)]
+            assert len(asked) <= 1 and client.get("/healthz").is_success
+            answering.set()
+            for answer in (*silent, client.get("/readyz")):
+                assert (answer.status_code, answer.json()) == (503, {"detail": "the store does not answer"})
+        eventually(lambda: client.get("/readyz").is_success)
 
 
 def test_read_only_by_default(client, filled):

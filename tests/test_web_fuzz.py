@@ -56,7 +56,7 @@ def test_generated_requests(client, mode):
             reached.update([operation.path] if answer.is_success else [])
 
     for operation in schema.get_all_operations():
-        if mode is GenerationMode.POSITIVE or operation.ok().path not in ("/info", "/healthz"):
+        if mode is GenerationMode.POSITIVE or operation.ok().path not in ("/info", "/healthz", "/readyz"):
             fuzz(operation.ok())
     if mode is GenerationMode.POSITIVE:
         assert reached == {"/search", "/rerank", "/features", "/preview", "/images"}

@@ -68,7 +68,7 @@ def test_everything_but_health_needs_the_key(empty):
             for path in paths
             for method in paths[path]
         }
-        assert statuses.pop(("get", "/healthz")) == 200
+        assert statuses.pop(("get", "/healthz")) == statuses.pop(("get", "/readyz")) == 200
         assert set(statuses.values()) == {401}
         assert client.get("/healthz", headers={"Host": "any.example"}).json() == {"status": "ok"}
 

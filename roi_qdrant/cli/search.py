@@ -96,9 +96,6 @@ def search(
                 tell(f"could not read {error}")
                 unreadable = True
                 continue
-            if not hits and where and not as_json and not next(index.images(1, where=where), None):
-                fields = ", ".join(index.info().fields) or "none"
-                tell(f"no image passes every --where; the fields are: {fields}")
             _print(names, hits, as_json, explain, heading=len(queries) > 1)
             if sheet:
                 stored = index.get(query[0].id) if query and isinstance(query[0], Stored) else None

@@ -9,7 +9,7 @@ from roi_qdrant.errors import InputError
 from roi_qdrant.ingest.wanted import canonical
 from roi_qdrant.search.examples import Stored
 from roi_qdrant.store.engine import Json
-from roi_qdrant.store.filters import negations
+from roi_qdrant.store.filters import negates
 from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
@@ -19,24 +19,14 @@ def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> in
     if targets is None and filter is None:
         raise InputError("say what to remove: ids, files, folders or a filter")
     records = [*store.scan(filter)] if targets is None else _named(store, targets, filter)
-    if records and filter:
-        _refuse_slips(store, filter, len(records))
-    if not dry_run:
-        store.delete(records)
-    return len(records)
-
-
-def _refuse_slips(store: Store, filter: Json, chosen: int) -> None:
-    keys = [*negations(filter)]
-    for key in (key for key in keys if key):
-        if not any(store.engine.scroll("images", (), {"must_not": [{"is_empty": {"key": key}}]}, 1)):
-            name = key.removeprefix("metadata.")
-            raise InputError(f"no image has the field {name!r}, so all would pass; nothing was removed")
-    if keys and chosen == store.engine.count("images"):
+    if records and filter and negates(filter) and len(records) == store.engine.count("images"):
         raise InputError(
             "the filter spares no image, as with a misspelt value; nothing was removed. "
             "To empty the index, name its folders and give no filter"
         )
+    if not dry_run:
+        store.delete(records)
+    return len(records)
 
 
 def _named(store: Store, targets: Any, filter: Json | None) -> list[StoredImage]:

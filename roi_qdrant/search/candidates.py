@@ -12,7 +12,7 @@ from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.options import SearchOptions
 from roi_qdrant.search.ranked import Ranked
 from roi_qdrant.store.engine import Json, Nearest, Sparse, all_of, with_keys
-from roi_qdrant.store.filters import for_regions, key_steps, negations
+from roi_qdrant.store.filters import for_regions
 from roi_qdrant.store.ids import Key, key_of, owner_of
 from roi_qdrant.store.layout import PRESENT, Loaded, Store
 from roi_qdrant.store.records import HIT_FIELDS
@@ -32,9 +32,6 @@ class Candidates:
         self._loaded: Loaded | None = None
         self._complete = False
         if options.filter:
-            for name in (key_steps(key)[1][0] for key in negations(options.filter) if key):
-                if not store.manifest.has_field(name):
-                    store.warn_once("no image is known to have the field %r: is it spelt right?", name)
             passing = self._engine.scroll("images", (), self._filter(), FEW + 1)
             keys = [key for key, _ in islice(passing, FEW + 1)]
             self._complete = len(keys) <= FEW

@@ -1,12 +1,86 @@
 """What a caller asked of the metadata, as one filter that this index can answer."""
 
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.store.engine import Json, all_of
-from roi_qdrant.store.filters import over_metadata
+from roi_qdrant.store.filters import keys_read, over_metadata, quoted
 from roi_qdrant.store.layout import Store
-from roi_qdrant.store.where import Where, parse_where
+from roi_qdrant.store.metadata import keys_within
+from roi_qdrant.store.where import Schemas, Where, parse_where
+
+_SAMPLE = 100  # images whose fields are offered in place of a misspelt one, besides the indexed fields
+_found: WeakKeyDictionary[Store, Schemas] = WeakKeyDictionary()
+"""Fields that a handle's own manifest lacks: those with no index, and those that another process added."""
 
 
 def user_filter(store: Store, filter: Any, where: Where) -> Json | None:
-    return all_of(over_metadata(filter), over_metadata(parse_where(where, store.manifest.indexes)))
+    """A field that no image has is an error: misspelt, it would pass every image or none."""
+    given = over_metadata(filter)
+
+    def read() -> tuple[Json | None, list[str]]:
+        schemas = _fields(store)
+        whole = all_of(given, over_metadata(parse_where(where, schemas)))
+        return whole, _unknown(keys_read(whole or {}), schemas)
+
+    whole, unknown = read()
+    if unknown:
+        first = islice(store.engine.scroll("images", ["metadata"], None, _SAMPLE), _SAMPLE)
+        sample = [payload["metadata"] for _, payload in first]
+        if not sample:
+            return whole
+        current = Store.open(store.engine, None) or store
+        _remember(store, {key: None for one in sample for key in keys_within(one)} | current.manifest.indexes)
+        whole, unknown = read()
+        for key in unknown:
+            _require_field(store, key)
+    return whole
+
+
+def _fields(store: Store) -> Schemas:
+    bulky = {f"metadata.{quoted(name)}": None for name in store.manifest.bulky_fields}
+    return {**bulky, **_found.get(store, {}), **store.manifest.indexes}
+
+
+def _remember(store: Store, fields: Schemas) -> None:
+    _found[store] = {**_found.get(store, {}), **fields}
+
+
+def _unknown(keys: Iterable[str], fields: Schemas) -> list[str]:
+    """Those keys that name neither one of the fields nor an object that holds one."""
+    return [
+        key
+        for key in map(_field_of, keys)
+        if key not in fields and not any(field.startswith((f"{key}.", f"{key}[")) for field in fields)
+    ]
+
+
+def _field_of(key: str) -> str:
+    """parts[0].tags[] reads the field parts[].tags."""
+    any_place = re.sub(r'("[^"]*")|\[\d+\]', lambda found: found[1] or "[]", key)
+    return re.sub(r"(\[\])+$", "", any_place)
+
+
+def _require_field(store: Store, key: str) -> None:
+    name = key.removeprefix("metadata.")
+    holding = {"should": [{"must_not": [{"is_empty": {"key": key}}]}, {"is_null": {"key": key}}]}
+    try:
+        held = any(store.engine.scroll("images", (), holding, 1))
+    except StoreError as error:  # as from a server in strict mode, which looks in no field without an index
+        raise type(error)(f"{error}{_nearest(store, name)}") from None
+    if not held:
+        raise InputError(f"no image has the field {name!r}{_nearest(store, name)}")
+    _remember(store, {key: None})
+
+
+def _nearest(store: Store, name: str) -> str:
+    """The end of a message that names the field most like this one."""
+    names = sorted(key.removeprefix("metadata.") for key in _fields(store) if key.startswith("metadata."))
+    by_lower_case = {one.lower(): one for one in names}
+    nearest = get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0)
+    return f"; the nearest field is {by_lower_case[nearest[0]]!r}" if nearest else ""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,8 +13,9 @@ from roi_qdrant.store.plain import plain_value
 
 _CLAUSES = ("must", "should", "must_not")
 _BOUNDS = {"gt", "gte", "lt", "lte"}
+_TEXT_MATCHES = {"text", "text_any", "phrase", "prefix", "substring"}
 _TEST_FIELDS: dict[str, set[str] | None] = {
-    "match": {"value", "text", "text_any", "phrase", "prefix", "substring", "any", "except"},
+    "match": {"value", "any", "except", *_TEXT_MATCHES},
     "range": _BOUNDS,
     "values_count": _BOUNDS,
     "geo_bounding_box": {"top_left", "bottom_right"},
@@ -32,7 +34,7 @@ def as_json(filter: Any) -> Json | None:
         return None
     try:
         text = filter if isinstance(filter, str) else json.dumps(filter, default=plain_value, allow_nan=False)
-        plain = json.loads(text, object_hook=_without_nulls, parse_constant=_refuse)
+        plain = json.loads(text, object_pairs_hook=_without_nulls, parse_constant=_refuse)
         json.dumps(plain, ensure_ascii=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"the filter is not valid JSON: {error}") from None
@@ -41,41 +43,87 @@ def as_json(filter: Any) -> Json | None:
     return plain
 
 
-def _without_nulls(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
+def _without_nulls(fields: list[tuple[str, Any]]) -> Json:
+    if len(dict(fields)) < len(fields):
+        [(name, _)] = Counter(name for name, _ in fields).most_common(1)
+        raise ValueError(f"{name!r} comes twice in one object")
+    return {name: value for name, value in fields if value is not None}
 
 
 def _refuse(constant: str) -> None:
     raise ValueError(f"it holds {constant}")
 
 
-def over_metadata(filter: Any) -> Json | None:
-    """The user's filter with its keys under `metadata`, its ids as point ids, and every clause a list."""
-    plain = as_json(filter)
-    return _filter(plain, "metadata.", 0) if plain else None
+def checked_filter(filter: Any) -> Json | None:
+    """As `as_json`, once each condition is seen to test one thing. What it tests is left to the engine."""
+    if plain := as_json(filter):
+        _check_condition(plain, 0)
+    return plain
 
 
-def _filter(filter: Any, prefix: str, depth: int) -> Json:
+def _check_condition(condition: Any, depth: int) -> None:
+    """Qdrant lets every point pass a condition with no test, and reads one with two in several ways."""
     if depth > _MAX_DEPTH:
         raise InputError(f"the filter is nested more than {_MAX_DEPTH} deep")
+    match condition:
+        case {"nested": {"filter": inner}}:
+            _check_condition(inner, depth + 1)
+        case {"key": key, **tests}:
+            if len(both := sorted(tests.keys() & _TEST_FIELDS)) > 1:
+                raise InputError(
+                    f"the condition on {key!r} has both `{both[0]}` and `{both[1]}`: "
+                    "write one condition for each, under `must` or `should`"
+                )
+            if all(map(_is_blank, tests.values())):
+                raise InputError(f"the condition on {key!r} tests nothing: give a value or a bound, not null")
+        case dict() if condition.keys() <= {*_CLAUSES, "min_should"}:
+            if not (members := [one for clause in condition for one in _members(condition, clause)]):
+                raise InputError(
+                    f"{json.dumps(condition)} in the filter tests nothing: fill it, or leave it out"
+                )
+            for member in members:
+                _check_condition(member, depth + 1)
+
+
+def _is_blank(test: Any) -> bool:
+    """Whether it has no bound, or looks for no text."""
+    return isinstance(test, dict) and all(
+        name in _TEXT_MATCHES and not str(text).strip() for name, text in test.items()
+    )
+
+
+def _members(filter: Json, clause: str) -> list[Any]:
+    body = filter.get(clause, [])
+    if clause == "min_should" and isinstance(body, dict):
+        body = body.get("conditions", [])
+    return body if isinstance(body, list) else [body]
+
+
+def over_metadata(filter: Any) -> Json | None:
+    """The user's filter with its keys under `metadata`, its ids as point ids, and every clause a list."""
+    plain = checked_filter(filter)
+    return _filter(plain, "metadata.") if plain else None
+
+
+def _filter(filter: Any, prefix: str) -> Json:
     _check_fields(filter, {*_CLAUSES, "min_should"}, "filter")
 
-    def conditions(body: Any) -> list[Json]:
-        return [_condition(one, prefix, depth + 1) for one in (body if isinstance(body, list) else [body])]
+    def conditions(clause: str) -> list[Json]:
+        return [_condition(one, prefix) for one in _members(filter, clause)]
 
-    # Qdrant reads an empty clause as no clause.
-    scoped: Json = {clause: conditions(filter[clause]) for clause in _CLAUSES if filter.get(clause, []) != []}
+    # Beside others, Qdrant reads an empty clause as no clause.
+    scoped: Json = {clause: conditions(clause) for clause in _CLAUSES if _members(filter, clause)}
     match filter.get("min_should"):
         case None:
             pass
-        case {"conditions": body, "min_count": int(least), **rest} if least > 0 and not rest:
-            scoped["min_should"] = {"conditions": conditions(body), "min_count": least}
+        case {"conditions": body, "min_count": int(least), **rest} if body and least > 0 and not rest:
+            scoped["min_should"] = {"conditions": conditions("min_should"), "min_count": least}
         case _:
             raise InputError("min_should needs `conditions` and a `min_count` of 1 or more")
     return scoped
 
 
-def _condition(condition: Any, prefix: str, depth: int) -> Json:
+def _condition(condition: Any, prefix: str) -> Json:
     match condition:
         case {"key": str(key)}:
             tests = {name: test for name, test in condition.items() if name != "key"}
@@ -86,16 +134,14 @@ def _condition(condition: Any, prefix: str, depth: int) -> Json:
         case {"has_id": list(ids)} if len(condition) == 1 and prefix:
             return {"has_id": [wire_id(key_of(one)) for one in ids]}
         case {"nested": {"key": str(key), "filter": inner}} if len(condition) == 1:
-            return {"nested": {"key": prefix + _path(key), "filter": _filter(inner, "", depth)}}
+            return {"nested": {"key": prefix + _path(key), "filter": _filter(inner, "")}}
         case {"has_vector": str()} | {"slice": dict()} if len(condition) == 1:
             return condition
-    return _filter(condition, prefix, depth)
+    return _filter(condition, prefix)
 
 
 def _check_tests(key: str, tests: Json) -> None:
     _check_fields(tests, set(_TEST_FIELDS), f"condition on {key!r}")
-    if not tests:
-        raise InputError(f"the condition on {key!r} tests nothing: add `match` or `range`")
     for name, test in tests.items():
         if allowed := _TEST_FIELDS[name]:
             _check_fields(test, allowed, f"`{name}` on {key!r}")
@@ -136,13 +182,20 @@ def _path(key: str) -> str:
     return ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
 
 
-def negations(filter: Json) -> Iterator[str | None]:
-    """The conditions of a scoped filter that a misspelling widens: the key, if lacking it passes, or None."""
-    for condition, negated in _leaves(filter):
-        if negated != bool(condition.get("is_empty")):
-            yield condition.get("key")
-        elif "except" in condition.get("match", ()):
-            yield None
+def negates(filter: Json) -> bool:
+    """Whether a scoped filter has a condition that a misspelt value widens."""
+    return any(
+        negated != bool(condition.get("is_empty")) or "except" in condition.get("match", ())
+        for condition, negated in _leaves(filter)
+    )
+
+
+def keys_read(filter: Json) -> Iterator[str]:
+    """The whole key of each field that a scoped filter reads, within `nested` too."""
+    for condition, _ in _leaves(filter):
+        if key := condition.get("key"):
+            yield key
+            yield from (f"{key.removesuffix('[]')}[].{one}" for one in keys_read(condition.get("filter", {})))
 
 
 def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:

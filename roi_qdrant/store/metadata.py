@@ -1,8 +1,10 @@
 """Users' metadata: what may be stored, which fields get payload indexes, and what BM25 reads."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import datetime
 from functools import cache
 from typing import Any
 
@@ -17,6 +19,9 @@ _BULKY_CHARACTERS = 256
 _MAX_DEPTH = 32
 _NODE = "_node_content"
 _SCHEMAS = {bool: "bool", int: "integer", float: "float", str: "keyword"}
+# Only forms that every engine reads as a date.
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?(Z|[-+]\d\d:\d\d)?)?)?", re.ASCII)
+_WIDER = {frozenset({"integer", "float"}): "float", frozenset({"datetime", "keyword"}): "keyword"}
 
 
 def clean_metadata(metadata: Any) -> Json:
@@ -55,28 +60,48 @@ def bulky_fields(metadata: Json) -> set[str]:
     return {name for name, value in metadata.items() if len(str(value)) > _BULKY_CHARACTERS}
 
 
-def field_schemas(value: Any, key: str = "metadata") -> Iterator[tuple[str, str]]:
-    """(payload key, index type) for every scalar within."""
-    if isinstance(value, dict):
-        if value.keys() == {"lat", "lon"}:
+def field_schemas(metadata: Json) -> Iterator[tuple[str, str]]:
+    """(payload key, index type) for every value within that an index can hold."""
+    for key, value in _values(metadata, "metadata"):
+        if isinstance(value, dict) and value:
             yield key, "geo"
-            return
+        elif is_date(value):
+            yield key, "datetime"
+        elif type(value) in _SCHEMAS and not (isinstance(value, str) and len(value) > _BULKY_CHARACTERS):
+            yield key, _SCHEMAS[type(value)]
+
+
+def keys_within(metadata: Json) -> Iterator[str]:
+    """The payload key of every field, even one that is null, empty or long."""
+    return (key for key, _ in _values(metadata, "metadata"))
+
+
+def _values(value: Any, key: str) -> Iterator[tuple[str, Any]]:
+    """Each innermost value under the key that a filter reads it by. A place on the globe is one value."""
+    if value and isinstance(value, dict) and value.keys() != {"lat", "lon"}:
         for name, inner in value.items():
             if name and '"' not in name:
-                yield from field_schemas(inner, f"{key}.{quoted(name)}")
-    elif isinstance(value, list):
+                yield from _values(inner, f"{key}.{quoted(name)}")
+    elif value and isinstance(value, list):
         for inner in value:
-            if not isinstance(inner, dict | list):
-                yield from field_schemas(inner, key)
-    elif value is not None and not (isinstance(value, str) and len(value) > _BULKY_CHARACTERS):
-        yield key, _SCHEMAS[type(value)]
+            if isinstance(inner, dict) and inner.keys() != {"lat", "lon"}:
+                yield from _values(inner, f"{key}[]")
+            else:
+                yield key, None if isinstance(inner, list) else inner
+    else:
+        yield key, value
+
+
+def is_date(value: Any) -> bool:
+    if isinstance(value, str) and _DATE.fullmatch(value):
+        with suppress(ValueError):
+            return bool(datetime.fromisoformat(value))
+    return False
 
 
 def merge_schemas(known: str | None, seen: str) -> str | None:
     """An index answers for its own type alone, so a field of mixed types must go without."""
-    if known == seen:
-        return seen
-    return "float" if {known, seen} == {"integer", "float"} else None
+    return seen if known == seen else _WIDER.get(frozenset({known or "", seen}))
 
 
 def text_vector(metadata: Json, fields: Sequence[str] | None) -> Sparse | None:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, HTTPException, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
@@ -17,6 +17,7 @@ from roi_qdrant.web.failures import answer_failures
 from roi_qdrant.web.guard import Guard
 from roi_qdrant.web.lane import Lane
 from roi_qdrant.web.reader import Reader
+from roi_qdrant.web.readiness import Readiness
 from roi_qdrant.web.routes import browse_routes, search_routes, write_routes
 from roi_qdrant.web.settings import Settings
 from roi_qdrant.web.uploads import Uploads
@@ -59,6 +60,7 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
     search_routes(app.router, reader, reads)
     browse_routes(app.router, reader, reads)
     write_routes(app.router, reader, uploads, writes)
+    _probe_routes(app, Readiness(index))
     _page_routes(app)
     answer_failures(app)
     app.add_middleware(Guard, settings=settings)
@@ -69,12 +71,21 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
     return app
 
 
-def _page_routes(app: FastAPI) -> None:
+def _probe_routes(app: FastAPI, readiness: Readiness) -> None:
     @app.get("/healthz", openapi_extra={"security": []})
     async def health() -> answers.Health:
         """Answers while the process is serving, however busy. It needs no key, and does not ask the store."""
         return answers.Health(status="ok")
 
+    @app.get("/readyz", openapi_extra={"security": []})
+    async def ready() -> answers.Health:
+        """Answers 200 if the store can be read now, and otherwise 503. It needs no key."""
+        if not await readiness.check():
+            raise HTTPException(503, "the store does not answer", {"Retry-After": "1"})
+        return answers.Health(status="ok")
+
+
+def _page_routes(app: FastAPI) -> None:
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(_STATIC / "index.html")

@@ -1,5 +1,6 @@
-"""A route whose one parameter, `form`, is a model read from a multipart body."""
+"""Routes that read their parameter `form` from one place, and refuse whatever they would not read."""
 
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any, get_type_hints
 
@@ -7,21 +8,42 @@ from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, ImmutableMultiDict
 from starlette.requests import ClientDisconnect
 
 from roi_qdrant.errors import InputError
 
 _FORM_TYPES = ("multipart/form-data", "application/x-www-form-urlencoded")
+Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+class QueryRoute(APIRoute):
+    """Its fields are in the address. FastAPI alone would keep the last of two, and pass over a body."""
+
+    def get_route_handler(self) -> Handler:
+        model, answer = get_type_hints(self.endpoint).get("form"), super().get_route_handler()
+        repeatable = _repeatable(model) if model else set()
+
+        async def handle(request: Request) -> Response:
+            if await _has_body(request):
+                raise InputError(
+                    f"a {request.method} takes no body: send the fields in the address, as curl -G does"
+                )
+            if request.query_params and not model:
+                raise InputError(f"{next(iter(request.query_params))}: no such field")
+            _refuse_repeats(request.query_params, repeatable)
+            return await answer(request)
+
+        return handle
 
 
 class FormRoute(APIRoute):
-    """FastAPI still documents it, but does not read the form: it would inspect the type of every field on
-    every request, which was a third of what HTTP added to a search."""
+    """Its fields are in the body. FastAPI still documents them, but does not read them: it would inspect the
+    type of every field on every request, which was a third of what HTTP added to a search."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+    def get_route_handler(self) -> Handler:
         model: type[BaseModel] = get_type_hints(self.endpoint)["form"]
-        repeatable = {name for name, field in model.model_fields.items() if field.default == []}
+        repeatable = _repeatable(model)
 
         async def handle(request: Request) -> Response:
             sent = await _read(request)
@@ -36,6 +58,23 @@ class FormRoute(APIRoute):
         return handle
 
 
+def _repeatable(model: type[BaseModel]) -> set[str]:
+    return {name for name, field in model.model_fields.items() if field.default == []}
+
+
+def _refuse_repeats(sent: ImmutableMultiDict[str, Any], repeatable: set[str]) -> None:
+    for name, count in Counter(name for name, _ in sent.multi_items()).items():
+        if count > 1 and name not in repeatable:
+            raise InputError(f"{name}: give it only once")
+
+
+async def _has_body(request: Request) -> bool:
+    try:
+        return bool(await request.body())
+    except ClientDisconnect:
+        return True
+
+
 async def _read(request: Request) -> FormData:
     if request.scope["query_string"]:
         raise InputError("send the fields in the form, as curl -F does, and not in the address")
@@ -48,12 +87,11 @@ async def _read(request: Request) -> FormData:
 
 
 def _validated(model: type[BaseModel], repeatable: set[str], sent: FormData) -> BaseModel:
+    _refuse_repeats(sent, repeatable)
     values: dict[str, Any] = {}
     for name, value in sent.multi_items():
         if name in repeatable:
             values.setdefault(name, []).append(value)
-        elif name in values:
-            raise InputError(f"{name}: give it only once")
         elif value != "":  # as an HTML form sends a field that is left blank
             values[name] = value
     try:

@@ -56,7 +56,7 @@ class Guard:
 
     def _admit(self, path: str, headers: Headers) -> int:
         """How many places in the queue the request takes."""
-        if path == "/healthz":  # probes come under any name, and must get through under load
+        if path in ("/healthz", "/readyz"):  # probes come under any name, and must get through under load
             return 0
         self._check_host(headers.get("host", "").lower())
         if _WITHOUT_DATA.fullmatch(path):

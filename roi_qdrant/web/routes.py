@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
-from roi_qdrant.errors import InputError, UnknownImageError
+from roi_qdrant.errors import UnknownImageError
 from roi_qdrant.web import answers, forms
-from roi_qdrant.web.form_route import FormRoute
+from roi_qdrant.web.form_route import FormRoute, QueryRoute
 from roi_qdrant.web.lane import Lane
 from roi_qdrant.web.pictures import to_jpeg
 from roi_qdrant.web.reader import Reader
@@ -24,50 +24,51 @@ def _multipart() -> Any:
     return Form(media_type="multipart/form-data")
 
 
-def _post(api: APIRouter, path: str, **options: Any) -> Callable[[Callable[..., Any]], None]:
-    return partial(api.add_api_route, path, methods=["POST"], route_class_override=FormRoute, **options)
+def _route(api: APIRouter, method: str, path: str, **options: Any) -> Callable[[Callable[..., Any]], None]:
+    kind = FormRoute if method == "POST" else QueryRoute
+    return partial(api.add_api_route, path, methods=[method], route_class_override=kind, **options)
 
 
 def search_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
-    @_post(api, "/search")
+    @_route(api, "POST", "/search")
     async def search(form: Annotated[forms.SearchForm, _multipart()]) -> answers.Hits:
         """Find the images most like the examples, or like boxes in them, taken together."""
         return await reads.run(reader.search, form)
 
-    @_post(api, "/rerank")
+    @_route(api, "POST", "/rerank")
     async def rerank(form: Annotated[forms.RerankForm, _multipart()]) -> answers.Hits:
         """Re-order another system's results by a blend of its scores and their likeness to the examples."""
         return await reads.run(reader.rerank, form)
 
-    @_post(api, "/features")
+    @_route(api, "POST", "/features")
     async def features(form: Annotated[forms.FeaturesForm, _multipart()]) -> answers.Features:
         """Describe one image, or a box in it, with the index's profile. Nothing is stored."""
         return await reads.run(reader.features, form)
 
-    @_post(api, "/preview", **_JPEG)
+    @_route(api, "POST", "/preview", **_JPEG)
     async def preview(form: Annotated[forms.PreviewForm, _multipart()]) -> Response:
         """An upload as searches see it: upright, in sRGB, whatever its format. Nothing is stored."""
         return Response(await reads.run(reader.preview, form), media_type="image/jpeg")
 
 
 def browse_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
-    @api.get("/info")
+    @_route(api, "GET", "/info")
     async def info() -> answers.Info:
         """What the index holds."""
         return await reads.run(reader.info)
 
-    @api.get("/images")
+    @_route(api, "GET", "/images")
     async def list_images(form: Annotated[forms.Listing, Query()]) -> answers.Images:
         """The searchable images, a page at a time, in a fixed order."""
         return await reads.run(reader.images, form)
 
     # Ids go in the query, not the path: clients and proxies rewrite paths that hold "/" or "..".
-    @api.get("/image")
+    @_route(api, "GET", "/image")
     async def get_image(form: Annotated[forms.OneImage, Query()]) -> answers.Image:
         """One image's record."""
         return answers.Image.model_validate(await reads.run(reader.record, form.id))
 
-    @api.get("/thumbnail", **_JPEG)
+    @_route(api, "GET", "/thumbnail", **_JPEG)
     async def thumbnail(form: Annotated[forms.Thumbnail, Query()], request: Request) -> Response:
         """An indexed image, upright and shrunk."""
         record = await reads.run(reader.record, form.id)
@@ -85,16 +86,14 @@ def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes
             raise HTTPException(403, "this service is read-only: start it with --allow-write")
         return uploads
 
-    @_post(api, "/images")
+    @_route(api, "POST", "/images")
     async def add_image(form: Annotated[forms.AddForm, _multipart()]) -> answers.Image:
         """Add an image, or replace one. It can be found as soon as this answers. Needs --allow-write."""
         add = writable().add
         record = await writes.run(lambda: add(reader.read([form.image])[0], form.id, form.metadata))
         return answers.Image.model_validate(record)
 
-    @api.delete("/image")
-    async def remove_image(form: Annotated[forms.OneImage, Query()], request: Request) -> answers.Removed:
+    @_route(api, "DELETE", "/image")
+    async def remove_image(form: Annotated[forms.OneImage, Query()]) -> answers.Removed:
         """Take an image out of the index. Only an uploaded file is deleted. Needs --allow-write."""
-        if len(request.query_params.getlist("id")) > 1:  # FastAPI would take the last
-            raise InputError("id: give it only once")
         return answers.Removed(removed=await writes.run(writable().remove, form.id))
