@@ -2,19 +2,19 @@ import os
 import shutil
 import subprocess
 import sys
-import uuid
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
 from tests.photos import write_photos
+from tests.server_fixtures import *  # noqa: F403
+from tests.server_fixtures import CLIENTS, client_for
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime before the package does
-
-TEST_URL = os.environ.get("ROI_QDRANT_TEST_URL")
 
 
 @pytest.fixture(scope="session")
@@ -30,26 +30,14 @@ def photos(shared_photos, tmp_path):
     return shutil.copytree(shared_photos, tmp_path.resolve() / "photos")
 
 
-@pytest.fixture(params=["edge", "local", *(["server"] if TEST_URL else [])])
+@pytest.fixture(params=["edge", *CLIENTS])
 def place(request, tmp_path):
-    """`store` and `collection` for `ImageIndex.open`, on each engine. A real server keeps nothing of ours."""
-    name = f"roi_test_{uuid.uuid4().hex[:12]}"
+    """`store` and `collection` for `ImageIndex.open`, on each engine."""
     if request.param == "edge":
-        yield {"store": tmp_path / "store", "collection": name}
+        yield {"store": tmp_path / "store", "collection": "photos"}
         return
-    from qdrant_client import QdrantClient
-
-    real = request.param == "server"
-    client = (
-        QdrantClient(TEST_URL, api_key=os.environ.get("QDRANT_API_KEY"), check_compatibility=False)
-        if real
-        else QdrantClient(":memory:")
-    )
-    yield {"store": TEST_URL if real else client, "collection": name}
-    for collection in client.get_collections().collections:
-        if collection.name.startswith(name):
-            client.delete_collection(collection.name)
-    client.close()
+    with closing(client_for(request)) as client:
+        yield {"store": client, "collection": "photos"}
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 from qdrant_client import models
 from qdrant_client.local.qdrant_local import QdrantLocal
 
+from tests.live import Server
+
 DONE = models.UpdateResult(operation_id=0, status=models.UpdateStatus.COMPLETED)
 WRITES = {"upsert", "delete", "batch_update", "update_vectors", "create_index", "delete_index"}
 WRITES |= {"create_collection", "update_collection", "delete_collection", "update_aliases"}
@@ -33,9 +35,9 @@ class Request(NamedTuple):
     protocol: str
 
 
-class StandIn:
+class StandIn(Server):
     def __init__(self):
-        self.api_key, self.version, self.strict = None, "1.19.1", None  # `strict` is for new collections
+        self.version = "1.19.1"
         self.requests, self.settings = [], {}
         self.data, self._indexes, self._faults = QdrantLocal(":memory:"), {}, {}
         self._lock, self.released = threading.Lock(), threading.Event()
@@ -46,9 +48,6 @@ class StandIn:
 
     def seen(self, operation):
         return [request for request in self.requests if request.operation == operation]
-
-    def collections(self):
-        return sorted(self.data.collections)
 
     def handle(self, request, api_key):
         self.requests.append(request)
@@ -123,7 +122,6 @@ class StandIn:
         if name in self.data.collections:
             raise Refusal(409, f"Wrong input: Collection `{name}` already exists!")
         self.data.create_collection(name, body.vectors, body.sparse_vectors, body.metadata)
-        body.strict_mode_config = body.strict_mode_config or self.strict
         self.settings[name], self._indexes[name] = body, {}
         return True
 

@@ -9,9 +9,8 @@ from qdrant_client import AsyncQdrantClient
 
 from roi_qdrant import AsyncImageIndex, ImageIndex, InputError, Stored, StoreError
 from roi_qdrant.async_index import _blocking
+from tests.catalogue import records
 from tests.standin import Refusal
-from tests.standin_fixtures import *  # noqa: F403
-from tests.standin_fixtures import records
 
 
 async def until(condition):
@@ -20,18 +19,18 @@ async def until(condition):
             await asyncio.sleep(0.005)
 
 
-def test_an_async_application_attaches_searches_and_reranks(server, protocol, pauses, shared_photos):
-    server.add_products(4)
+def test_an_async_application_attaches_searches_and_reranks(standin, protocol, pauses, shared_photos):
+    standin.add_products(4)
 
     async def fetch(point):
         await asyncio.sleep(0)
         return (shared_photos / point.payload["image"]).read_bytes()
 
     async def application():
-        client = server.client(AsyncQdrantClient, protocol)
+        client = standin.client(AsyncQdrantClient, protocol)
         async with await AsyncImageIndex.open(client) as index:
             assert (await index.attach("products", "image", loader=fetch, workers=0)).added == 4
-            server.fail("retrieve", "drop", Refusal(429, retry_after=3))
+            standin.fail("retrieve", "drop", Refusal(429, retry_after=3))
             found = await client.query_points("products", query=[1, 0])
             hits = await index.rerank(shared_photos / "003.jpg", found, share=1)
             assert (hits[0].id, hits[0].host_score) == (3, found.points[3].score)
@@ -47,16 +46,16 @@ def test_an_async_application_attaches_searches_and_reranks(server, protocol, pa
 
 
 @pytest.mark.parametrize("given", ["client", "url"])
-def test_the_loop_runs_while_a_rerank_waits_for_the_server(server, given, shared_photos):
+def test_the_loop_runs_while_a_rerank_waits_for_the_server(standin, given, shared_photos):
     async def application():
-        store = server.client(AsyncQdrantClient) if given == "client" else server.url
+        store = standin.client(AsyncQdrantClient) if given == "client" else standin.url
         async with await AsyncImageIndex.open(store) as index:
-            server.fail("retrieve", "stall")
+            standin.fail("retrieve", "stall")
             waiting = asyncio.create_task(index.rerank(shared_photos / "000.jpg", [7]))
-            await until(lambda: server.seen("retrieve"))
+            await until(lambda: standin.seen("retrieve"))
             assert (await index.info()).images == 0
             assert not waiting.done()
-            server.released.set()
+            standin.released.set()
             assert [hit.id for hit in await waiting] == [7]
 
     asyncio.run(application())

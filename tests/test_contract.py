@@ -1,4 +1,4 @@
-"""What every engine must do. With ROI_QDRANT_TEST_URL set, that includes a real server."""
+"""What every engine must do. With ROI_QDRANT_TEST_SERVER set, that includes a real server."""
 
 import uuid
 

@@ -22,8 +22,8 @@ DOCUMENTS = [
 
 
 @pytest.fixture(scope="module")
-def store():
-    store = QdrantDocumentStore(":memory:", index="products", embedding_dim=2, progress_bar=False)
+def store(module_address):
+    store = QdrantDocumentStore(**module_address, index="products", embedding_dim=2, progress_bar=False)
     store.write_documents(DOCUMENTS)
     return store
 

@@ -25,11 +25,9 @@ class ByName(Embeddings):
 
 
 @pytest.fixture(scope="module")
-def store():
+def store(module_address):
     documents = [Document(name, metadata={"image": name, "shop": n % 2}) for n, name in enumerate(NAMES)]
-    return QdrantVectorStore.from_documents(
-        documents, ByName(), location=":memory:", collection_name="products"
-    )
+    return QdrantVectorStore.from_documents(documents, ByName(), collection_name="products", **module_address)
 
 
 @pytest.fixture(scope="module")

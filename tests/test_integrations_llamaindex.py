@@ -20,8 +20,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
 
 @pytest.fixture(scope="module")
-def store():
-    store = QdrantVectorStore("products", client=QdrantClient(":memory:"))
+def store(module_address):
+    store = QdrantVectorStore("products", client=QdrantClient(**module_address))
     store.add(
         [
             ImageNode(text=name, image_path=name, embedding=vector_of(name), metadata={"shop": n % 2})

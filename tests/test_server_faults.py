@@ -7,9 +7,8 @@ import pytest
 
 from roi_qdrant import ImageIndex, InputError, ServerOptions, StoreError, StoreUnreachableError
 from roi_qdrant.store.remote import Remote
+from tests.catalogue import records
 from tests.standin import Refusal
-from tests.standin_fixtures import *  # noqa: F403
-from tests.standin_fixtures import records
 
 KEY = "key-of-the-test"
 
@@ -22,48 +21,50 @@ def closed_port():
         yield held.getsockname()[1]
 
 
-def test_an_ingest_comes_through_faults(server, protocol, pauses, shared_photos):
-    server.fail("create_collection", "lose answer")
-    server.fail("upsert", Refusal(429), Refusal(503), "drop", "lose answer", None, Refusal(500), Refusal(408))
-    with server.open(protocol) as index:
+def test_an_ingest_comes_through_faults(standin, protocol, pauses, shared_photos):
+    standin.fail("create_collection", "lose answer")
+    standin.fail(
+        "upsert", Refusal(429), Refusal(503), "drop", "lose answer", None, Refusal(500), Refusal(408)
+    )
+    with standin.open(protocol) as index:
         assert index.ingest(records(shared_photos, 2), workers=0).added == 2
         assert [hit.id for hit in index.search(shared_photos / "001.jpg")] == [1, 0]
     assert len(pauses) == 7
 
 
-def test_retries_back_off_and_end(server, protocol, pauses):
-    server.fail("count", *[Refusal(503, "no replica is ready")] * 9)
-    with server.open(protocol, retries=3) as index, pytest.raises(StoreUnreachableError, match="no replica"):
+def test_retries_back_off_and_end(standin, protocol, pauses):
+    standin.fail("count", *[Refusal(503, "no replica is ready")] * 9)
+    with standin.open(protocol, retries=3) as index, pytest.raises(StoreUnreachableError, match="no replica"):
         index.info()
-    assert len(server.seen("count")) == 4
+    assert len(standin.seen("count")) == 4
     assert pauses == pytest.approx([0.2, 0.4, 0.8], rel=0.26)
 
 
-def test_the_delay_that_a_429_asks_for_is_kept_within_a_minute(server, protocol, pauses):
-    server.fail("count", Refusal(429, retry_after=7), Refusal(429, retry_after=9999))
-    server.fail("retrieve", Refusal(429, retry_after="Wed, 21 Oct 2026 07:28:00 GMT"))
-    with server.open(protocol) as index:
+def test_the_delay_that_a_429_asks_for_is_kept_within_a_minute(standin, protocol, pauses):
+    standin.fail("count", Refusal(429, retry_after=7), Refusal(429, retry_after=9999))
+    standin.fail("retrieve", Refusal(429, retry_after="Wed, 21 Oct 2026 07:28:00 GMT"))
+    with standin.open(protocol) as index:
         assert index.info().images == 0
         assert index.get(1) is None
     assert pauses == [7, 60, pytest.approx(0.2, rel=0.26)]
 
 
-def test_a_refusal_is_not_repeated(server, protocol, pauses):
-    server.fail("count", Refusal(400, "Bad request:\nno such thing"))
-    with server.open(protocol) as index, pytest.raises(StoreError, match="400: Bad request: no such thing"):
+def test_a_refusal_is_not_repeated(standin, protocol, pauses):
+    standin.fail("count", Refusal(400, "Bad request:\nno such thing"))
+    with standin.open(protocol) as index, pytest.raises(StoreError, match="400: Bad request: no such thing"):
         index.info()
     assert pauses == []
 
 
-def test_a_request_that_stalls_times_out(server, protocol):
-    server.fail("info", "stall")
+def test_a_request_that_stalls_times_out(standin, protocol):
+    standin.fail("info", "stall")
     with pytest.raises(StoreUnreachableError, match=r"(?i)cannot reach.*(timed out|deadline)"):
-        server.open(protocol, timeout=1, retries=0)
+        standin.open(protocol, timeout=1, retries=0)
 
 
-def test_an_ingest_that_loses_its_server_resumes(server, pauses, shared_photos):
-    server.fail("upsert", None, *["drop"] * 5)
-    with server.open() as index:
+def test_an_ingest_that_loses_its_server_resumes(standin, pauses, shared_photos):
+    standin.fail("upsert", None, *["drop"] * 5)
+    with standin.open() as index:
         with pytest.raises(StoreUnreachableError):
             index.ingest(records(shared_photos, 2), workers=0)
         assert index.search(shared_photos / "000.jpg") == []
@@ -81,25 +82,25 @@ def test_an_unreachable_server_is_named_without_its_secrets(protocol, pauses, cl
 
 
 @pytest.mark.parametrize("version", ["1.15.5", "1.9.0", "0.11.7"])
-def test_a_server_that_is_too_old(server, protocol, version):
-    server.version = version
+def test_a_server_that_is_too_old(standin, protocol, version):
+    standin.version = version
     with pytest.raises(StoreError, match=f"is version {version}: roi-qdrant needs 1.16 or newer"):
-        server.open(protocol)
-    assert server.collections() == []
+        standin.open(protocol)
+    assert standin.collections() == []
 
 
 @pytest.mark.parametrize("version", ["1.16.0", "1.100.1-dev", "2.0.0"])
-def test_a_server_that_is_new_enough(server, version):
-    server.version = version
-    server.open().close()
-    assert server.collections() == ["images_images", "images_regions"]
+def test_a_server_that_is_new_enough(standin, version):
+    standin.version = version
+    standin.open().close()
+    assert standin.collections() == ["images_images", "images_regions"]
 
 
 @pytest.mark.parametrize("answer", [Refusal(200, b"<html>Welcome</html>"), Refusal(200, b"{}"), Refusal(404)])
-def test_a_server_that_is_not_qdrant(server, pauses, answer):
-    server.fail("info", answer)
+def test_a_server_that_is_not_qdrant(standin, pauses, answer):
+    standin.fail("info", answer)
     with pytest.raises(StoreError, match="check that the URL is that of Qdrant's API"):
-        server.open()
+        standin.open()
     assert pauses == []
 
 
@@ -109,41 +110,41 @@ def test_a_url_that_is_not_valid(url):
         Remote(url, ServerOptions())
 
 
-def test_the_key_comes_from_the_options_or_the_environment(server, protocol, monkeypatch):
-    server.api_key = KEY
+def test_the_key_comes_from_the_options_or_the_environment(standin, protocol, monkeypatch):
+    standin.api_key = KEY
     with pytest.raises(StoreError, match="check QDRANT_API_KEY"):
-        server.open(protocol)
-    server.open(protocol, api_key=KEY).close()
+        standin.open(protocol)
+    standin.open(protocol, api_key=KEY).close()
     monkeypatch.setenv("QDRANT_API_KEY", f"{KEY}\n")
-    with server.open(protocol) as index:
+    with standin.open(protocol) as index:
         assert KEY not in repr(index.info())
 
 
 @pytest.mark.filterwarnings("ignore:Api key is used with an insecure connection")
-def test_a_wrong_key_stays_out_of_errors(server, protocol):
-    server.api_key = "another"
+def test_a_wrong_key_stays_out_of_errors(standin, protocol):
+    standin.api_key = "another"
     for attempt in (
-        lambda: server.open(protocol, api_key=KEY),
-        lambda: ImageIndex.open(server.client(protocol=protocol, api_key=KEY)),
+        lambda: standin.open(protocol, api_key=KEY),
+        lambda: ImageIndex.open(standin.client(protocol=protocol, api_key=KEY)),
     ):
         with pytest.raises(StoreError, match=r"Invalid API key \*\*\*") as error:
             attempt()
         assert KEY not in "".join(traceback.format_exception(error.value))
     with pytest.raises(InputError, match="cannot be sent in a header"):
-        server.open(protocol, api_key=f"{KEY}\r\nHost: other")
+        standin.open(protocol, api_key=f"{KEY}\r\nHost: other")
 
 
-def test_the_command_fails_in_one_line_without_the_key(server, cli):
-    server.api_key = "another"
-    done = cli("info", "--store", server.url, env={"QDRANT_API_KEY": KEY})
+def test_the_command_fails_in_one_line_without_the_key(standin, cli):
+    standin.api_key = "another"
+    done = cli("info", "--store", standin.url, env={"QDRANT_API_KEY": KEY})
     assert (done.returncode, done.stdout) == (1, "")
     assert (
         done.stderr
-        == f"error: Qdrant at {server.url} refused access; check QDRANT_API_KEY: Invalid API key ***\n"
+        == f"error: Qdrant at {standin.url} refused access; check QDRANT_API_KEY: Invalid API key ***\n"
     )
 
 
-def test_the_callers_client_stays_open(server):
-    client = server.client()
+def test_the_callers_client_stays_open(standin):
+    client = standin.client()
     ImageIndex.open(client).close()
     assert client.collection_exists("images_images")
