@@ -132,7 +132,9 @@ class StandIn(Server):
         if strict := settings.strict_mode_config:
             info.config.strict_mode_config = models.StrictModeConfigOutput(**strict.model_dump())
         info.payload_schema = {
-            field: models.PayloadIndexInfo(data_type=schema, points=0)
+            field: models.PayloadIndexInfo(data_type=schema.type.value, params=schema, points=0)
+            if hasattr(schema, "type")
+            else models.PayloadIndexInfo(data_type=schema, points=0)
             for field, schema in self._indexes[name].items()
         }
         return info

@@ -33,7 +33,8 @@ def _creation(message):
 
 def _index(message):
     schema = In.convert_payload_schema_type(grpc_field_type_to_payload_schema(message.field_type))
-    return models.CreateFieldIndex(field_name=message.field_name, field_schema=schema)
+    params = _field(message, "field_index_params", In.convert_payload_schema_params)
+    return models.CreateFieldIndex(field_name=message.field_name, field_schema=params or schema)
 
 
 def _retrieval(message):

@@ -220,3 +220,12 @@ def test_a_closed_index_says_so(index):
     index.close()
     with pytest.raises(StoreError, match="closed"):
         index.search(scene(0))
+
+
+def test_what_a_later_version_added_to_the_manifest_is_kept(place):
+    with ImageIndex.open(**place) as index:
+        engine = index._store.engine
+        engine.write_manifest(engine.read_manifest() | {"unheard_of": [1]})
+        ingest(index, catalogue(1))
+        assert "color" in index.info().fields
+        assert engine.read_manifest()["unheard_of"] == [1]

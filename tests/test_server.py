@@ -229,3 +229,19 @@ def test_a_graph_is_explored_widely_before_expansion_and_narrowly_after(standin)
     )
     assert first.params.hnsw_ef > 2 * first.limit
     assert [one.limit <= one.params.hnsw_ef < 2 * one.limit for one in later] == [True, True]
+
+
+def test_a_hosts_indexes_are_ours_past_the_limit_and_through_reindex_and_copy(
+    server, protocol, shared_photos
+):
+    metadata = {f"field{n}": n for n in range(40)} | {"tenant": "a"}
+    with server.open(protocol) as index:
+        index.ingest(ImageRecord(shared_photos / "000.jpg", 0, metadata), workers=0)
+        assert "tenant" not in index.info().fields
+        with index._store.writing("an attach"):
+            index._store.adopt_indexes({"tenant": {"type": "keyword", "is_tenant": True}})
+        index.reindex(workers=0)
+        index.copy(server.url, "copy")
+        assert (len(index.info().fields), index.info().fields["tenant"]) == (33, "keyword")
+    for name in ("images_images", "images_regions", "copy_images", "copy_regions"):
+        assert server.client().get_collection(name).payload_schema["metadata.tenant"].params.is_tenant

@@ -25,7 +25,8 @@ def reindex(
     skip_unreadable: bool,
 ) -> IngestReport:
     """The caller holds the old index's write lock."""
-    manifest = replace(Manifest.new(profile), text_fields=old.manifest.text_fields, host=old.manifest.host)
+    kept = {name: getattr(old.manifest, name) for name in ("text_fields", "host", "host_indexes")}
+    manifest = replace(Manifest.new(profile), **kept)
     engine = old.engine.successor()
     try:
         if (unfinished := Store.open(engine, None)) and unfinished.manifest.signature != manifest.signature:
@@ -33,6 +34,7 @@ def reindex(
         new = Store.create(engine, profile, manifest)
         with new.writing("a reindex"):
             new.save_manifest(parameters=manifest.parameters, host=manifest.host)
+            new.adopt_indexes(manifest.host_indexes)
             new.choose_text_fields(manifest.text_fields)
             records = _records(old)
             # A server has no lock, so other processes may have written to the old index meanwhile.

@@ -14,6 +14,7 @@ from roi_qdrant.store.ids import Key
 Part = Literal["images", "regions"]
 PARTS: tuple[Part, Part] = ("regions", "images")  # in writing order: the image point is the commit record
 Json = dict[str, Any]
+Schema = str | Json  # of a payload index: the name of a type, or Qdrant's JSON with parameters
 Sparse = tuple[list[int], list[float]]
 TEXT_VECTOR = "text"
 GRAPHS = {"images": (24, 100), "regions": (16, 64)}
@@ -93,7 +94,7 @@ class Engine(Protocol):
 
     def delete(self, part: Part, keys: Sequence[Key]) -> None: ...
 
-    def index_field(self, part: Part, field: str, schema: str | None) -> None:
+    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
         """Create or replace a payload index; with None, drop it."""
 
     def retrieve(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
@@ -18,17 +18,11 @@ from roi_qdrant.models import Array, FeatureStack
 from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, Space, resolve_profile
 from roi_qdrant.store.engine import PARTS, Engine, Json, Point, VectorShape
 from roi_qdrant.store.ids import Key, key_of, region_keys
+from roi_qdrant.store.indexes import covering, index_changes
 from roi_qdrant.store.manifest import Manifest
-from roi_qdrant.store.metadata import (
-    MAX_INDEXED_FIELDS,
-    bulky_fields,
-    field_schemas,
-    merge_schemas,
-    text_vector,
-)
+from roi_qdrant.store.metadata import bulky_fields, text_vector
 from roi_qdrant.store.packing import Packer
 from roi_qdrant.store.records import (
-    OWN_INDEXES,
     RECORD_FIELDS,
     Extraction,
     StoredImage,
@@ -239,19 +233,17 @@ class Store:
         if records:
             self.engine.set_texts({one.key: text_vector(one.metadata, fields) or ([], []) for one in records})
 
+    def adopt_indexes(self, indexes: Mapping[str, Json]) -> None:
+        """Index these fields as a host does: its payload keys, each with its index as Qdrant's JSON."""
+        self._index_as(replace(self.manifest, host_indexes=dict(indexes)))
+
     def _index_fields(self, metadata: Sequence[Json]) -> None:
-        """Keep a payload index on each metadata field, of a type that fits every value so far."""
-        known = self.manifest.indexes
-        indexes: dict[str, str | None] = {**OWN_INDEXES, **known}
-        for key, schema in (field for one in metadata for field in field_schemas(one)):
-            if key in indexes or len(indexes) < len(OWN_INDEXES) + MAX_INDEXED_FIELDS:
-                indexes[key] = merge_schemas(indexes.get(key, schema), schema)
-        for key, wanted in indexes.items():
-            if wanted != known.get(key):
-                for part in PARTS if key == "missing" or key not in OWN_INDEXES else PARTS[1:]:
-                    self.engine.index_field(part, key, wanted)
-        bulky = set(self.manifest.bulky_fields).union(*map(bulky_fields, metadata))
-        self.save_manifest(indexes=indexes, bulky_fields=sorted(bulky))
+        self._index_as(covering(self.manifest, metadata))
+
+    def _index_as(self, manifest: Manifest) -> None:
+        for part, key, schema in index_changes(self.manifest, manifest):
+            self.engine.index_field(part, key, schema)
+        self.save_manifest(**vars(manifest))
 
 
 def _shape(space: Space) -> VectorShape:

@@ -26,6 +26,8 @@ class Manifest:
     bulky_fields: list[str] = field(default_factory=list)  # too long to repeat on region points
     text_fields: list[str] | None = None  # None: every text field
     host: str | None = None  # the collection last attached
+    host_indexes: dict[str, Json] = field(default_factory=dict)  # its payload indexes, by its own keys
+    unknown: Json = field(default_factory=dict)  # what a later version of this format added, kept as it is
 
     @classmethod
     def new(cls, profile: Profile) -> "Manifest":
@@ -41,10 +43,15 @@ class Manifest:
                 f"the index in {location} has format {content['format']}, and this roi-qdrant reads up to "
                 f"{FORMAT}: upgrade roi-qdrant"
             )
-        return cls(**content)
+        known = {name: content[name] for name in content if name in cls.__dataclass_fields__}
+        return cls(**known, unknown={name: value for name, value in content.items() if name not in known})
 
     def as_json(self) -> Json:
-        return asdict(self)
+        content = asdict(self)
+        return content.pop("unknown") | content
+
+    def adopted_indexes(self) -> dict[str, Json]:
+        return {f"metadata.{key}": schema for key, schema in self.host_indexes.items()}
 
     def has_field(self, name: str) -> bool:
         """False only where it is sure that no image has this top-level metadata field."""

@@ -25,6 +25,7 @@ from roi_qdrant.store.engine import (
     Nearest,
     Part,
     Point,
+    Schema,
     Sparse,
     VectorShape,
     all_of,
@@ -170,7 +171,7 @@ class ServerEngine:
         for some in batched(keys, self._limits(part).most(10_000, "write_rate_limit")):
             self._call("delete", self.names[part], models.PointIdsList(points=[*map(wire_id, some)]))
 
-    def index_field(self, part: Part, field: str, schema: str | None) -> None:
+    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
         if self.remote.local:  # it has no payload indexes, and warns of that
             return
         name, most = self.names[part], self._limits(part).payload_indexes
@@ -180,7 +181,12 @@ class ServerEngine:
         if schema and most is not None and len(indexed.keys() - {field}) >= most:
             log.warning("%s is not indexed: strict mode allows %s only %d indexes", field, name, most)
         elif schema:
-            self._call("create_payload_index", name, field, models.PayloadSchemaType(schema))
+            self._call(
+                "create_payload_index",
+                name,
+                field,
+                models.CreateFieldIndex(field_name=field, field_schema=schema).field_schema,
+            )
 
     def retrieve(
         self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None

@@ -29,6 +29,7 @@ def summarise(engine: Engine) -> IndexInfo:
     if store is None:
         raise StoreError(f"the index in {engine.location} has been deleted")
     manifest = store.manifest
+    types = manifest.indexes | {key: schema["type"] for key, schema in manifest.adopted_indexes().items()}
     return IndexInfo(
         images=images - missing,
         regions=regions,
@@ -40,7 +41,7 @@ def summarise(engine: Engine) -> IndexInfo:
         format=manifest.format,
         fields={
             key.removeprefix("metadata."): schema
-            for key, schema in manifest.indexes.items()
+            for key, schema in types.items()
             if key.startswith("metadata.")
         },
         attached=manifest.host,
