@@ -57,6 +57,31 @@ def test_a_row_never_passes_to_a_namesake(index, photos, table):
     assert (report.missing, report.updated, report.unmatched) == (1, 0, ["000.jpg"])
 
 
+@pytest.mark.parametrize("roots", [["L"], ["L/acme", "L/bolt"]])
+def test_a_table_among_its_images_tags_no_other_folders(index, tmp_path, monkeypatch, roots):
+    monkeypatch.chdir(tmp_path)
+    names = [
+        "acme/2.jpg",
+        "acme/sub/4.jpg",
+        "bolt/1.jpg",
+        "bolt/2.jpg",
+        "bolt/3.jpg",
+        "bolt/img/5.jpg",
+        "6.jpg",
+    ]
+    for seed, name in enumerate(names):
+        save(scene(seed, (48, 32)), tmp_path / "L" / name)
+    rows = ["1.jpg", "2.jpg", "../bolt/3.jpg", "4.jpg", "img/5.jpg", "6.jpg"]
+    (tmp_path / "L/acme/m.csv").write_text("file,tenant\n" + "".join(f"{row},acme\n" for row in rows))
+    assert index.ingest(roots, metadata="L/acme/m.csv", workers=0).unmatched == [
+        "1.jpg",
+        "img/5.jpg",
+        "6.jpg",
+    ]
+    tagged = {image.path.rpartition("/L/")[2] for image in index.images(where="tenant=acme")}
+    assert tagged == {"acme/2.jpg", "acme/sub/4.jpg", "bolt/3.jpg"}
+
+
 def test_a_table_follows_its_folder_to_a_copy(index, photos, table):
     counts(index, photos, metadata=table)
     copy = shutil.copytree(photos, photos.with_name("copy"))

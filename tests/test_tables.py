@@ -2,13 +2,26 @@ import csv
 import io
 import json
 from contextlib import suppress
+from datetime import datetime
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.tables import read_metadata, read_table
+from roi_qdrant.tables import workbook as workbooks
+
+
+def workbook(*rows, edit=lambda sheet: None):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    edit(book.active)
+    book.save(file)
+    return file.getvalue()
+
 
 PLAIN = "file,id,title,price\na.jpg,1,Café,1234.5\nb.jpg,2,Tea,-0.25\n"
 RECORDS = [
@@ -27,7 +40,7 @@ SAVED_AS = {
     "accounts": PLAIN.replace("-0.25", "(0.25)") + "Total,,,1234.25\n",
     "pandas": ",file,id,title,price\n0,a.jpg,1.0,Café,1234.5\n1,b.jpg,2.0,Tea,-0.25\n",
     "joined exports": PLAIN + PLAIN,
-    "fenced": f"```csv\n{PLAIN}```\n",
+    "workbook": workbook(["Photos"], [], [*RECORDS[0]], *([*record.values()] for record in RECORDS)),
     "json lines": "\n\n".join(map(json.dumps, RECORDS)),
     "json array": json.dumps(RECORDS, indent=2),
     "json with gaps": json.dumps([{**record, "a": None, "b": float("nan")} for record in RECORDS]),
@@ -68,6 +81,10 @@ def test_one_table_saved_many_ways_reads_the_same(table, form):
         (["4", "NaN", "#DIV/0!"], [4, None, None]),
         (["1,234", "12,345,678"], [1234, 12345678]),
         (["\uff11\uff12", "1 000"], [12, 1000]),
+        (["59.90", "5", "5.00", "59.90"], [59.9, 5.0, 5.0, 59.9]),
+        (["9007199254740993", "1.0"], [9007199254740993, 1.0]),
+        (["0.10000000000000001", "1.000000000000000056e-01"], [0.1, 0.1]),
+        (["4.00638E+12", "0.5"], [4.00638e12, 0.5]),
         (['="007"', "8"], ["007", "8"]),
         *(
             (text, text)
@@ -89,6 +106,90 @@ def test_one_table_saved_many_ways_reads_the_same(table, form):
 def test_a_column_has_one_type(table, cells, expected):
     text = "file\tv\n" + "".join(f"{number}.jpg\t{cell}\n" for number, cell in enumerate(cells))
     assert repr([row.values.get("v") for row in read_table(table(text))]) == repr(expected)
+
+
+def column(table, cells, form="csv"):
+    records = [{"file": f"{number}.jpg", "v": cell} for number, cell in enumerate(cells)]
+    csv_text = "file\tv\n" + "".join("{file}\t{v}\n".format(**record) for record in records)
+    content = csv_text if form == "csv" else "\n" + "\n".join(map(json.dumps, records))
+    return [row.metadata.get("v") for row in read_metadata(table(content))]
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_a_column_of_dates_is_read_as_iso(table, caplog, form):
+    for written in (
+        ["31.01.2024", "1.2.2024"],
+        ["1/31/2024", "2/1/2024"],
+        ["31/01/2024", "01/02/2024"],
+        ["2024/1/31", "2024-02-01"],
+        ["31 Jan 2024", "February 1st, 2024"],
+        ["2024年1月31日", "Thu, 01-Feb-2024"],
+    ):
+        assert column(table, [*written, "n/a"], form) == ["2024-01-31", "2024-02-01", None]
+    times = {
+        "2024:01:31 10:00:00": "2024-01-31T10:00:00",
+        "2024:01:31 10:00:00.25+0100": "2024-01-31T10:00:00.25+01:00",
+        "0000:00:00 00:00:00": None,
+        "1/31/2024 12:05 AM": "2024-01-31T00:05:00",
+        "1/31/2024 1:05:09 pm UTC": "2024-01-31T13:05:09Z",
+        "2024-01-31 10:00": "2024-01-31 10:00",
+    }
+    assert column(table, times, form) == [*times.values()]
+    for text in (["1.2.10", "1.3.11"], ["2024-01-31", "soon"], ["1234-5-6"], ["2024-13-45"]):
+        assert column(table, text, form) == text
+    assert not caplog.messages
+    assert column(table, ["01.02.2024"], form) == ["2024-02-01"] and "day first" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["01/01/2024", "01/02/2024"], "'01/02/2024' on line 3 could have the day or the month first"),
+        (["31/01/2024", "1/31/2024"], "'1/31/2024' on line 3 is not a date like the others"),
+        (["31.01.2024", "30.02.2024"], "'30.02.2024' on line 3 is not a date"),
+        (["1/31/24"], "does not give its year in full"),
+        (["1.10", "2", "1.1"], "1.10 on line 2 and 1.1 on line 4 would be one number"),
+        (["4006381333931", "4.00638E+12"], "a spreadsheet rounded 4.00638E+12 on line 3"),
+        (["4.00638e+12", "40063813"], "a spreadsheet rounded"),
+        (["0.5", "12345678901234567.5"], "on line 3 has more digits than a float holds"),
+        (["0.5", "1e-400"], "more digits"),
+    ],
+)
+def test_a_column_that_would_change_is_kept_as_text_and_named(table, caplog, cells, cause):
+    assert column(table, cells) == cells
+    (message,) = caplog.messages
+    assert "column 'v' is kept as text" in message and cause in message
+
+
+def test_a_workbook_is_read_as_it_is_shown(table):
+    def edit(sheet):
+        sheet["B2"].number_format = sheet["B3"].number_format = "00000"
+        sheet.merge_cells("G2:G3")
+        sheet["H2"].number_format = "0.00"  # styled and empty, as a formula with no result is
+        sheet.parent.create_sheet("Notes", 0).append(["Read me"])
+
+    content = workbook(
+        ["file", "zip", "taken", "weight", "comma", "sale", "tenant"],
+        ["a.jpg", 1234, datetime(2024, 1, 2), 1.234, "0,5", True, "acme"],
+        ["b.jpg", 99999, datetime(2024, 1, 2, 10, 30), "#N/A", "1,25", False],
+        edit=edit,
+    )
+    first, second = (row.metadata for row in read_metadata(table(content)))
+    assert [*first.values()] == ["01234", "2024-01-02", 1.234, 0.5, True, "acme"]
+    assert [*second.values()] == ["99999", "2024-01-02T10:30:00", 1.25, False, "acme"]
+
+
+def test_a_small_workbook_cannot_cost_much(table, monkeypatch):
+    monkeypatch.setattr(workbooks, "MAX_CELLS", 20_000)
+    monkeypatch.setattr(workbooks, "MAX_TABLE_BYTES", 100_000)
+    for content in (
+        workbook(["file"], {"XFD": 1}, {"XFD": 1}),
+        workbook(["file"], edit=lambda sheet: sheet.cell(1_000_000, 1, "a.jpg")),
+        workbook(["file"], *[["x" * 30_000]] * 4),
+        workbook(["file"], *([n] for n in range(3000))),
+    ):
+        with pytest.raises(InputError, match="past the limit"):
+            read_table(table(content))
 
 
 def test_another_column_settles_the_decimal_mark(table):
@@ -126,7 +227,9 @@ def test_rows_know_the_line_they_start_on(table):
         ("file,id\na.jpg,1\nb.jpg,1", "line 3: id 1 is also on line 2"),
         ("file,id\na.jpg,4.00638E+12", "line 2: .*rounded by a spreadsheet"),
         (PLAIN.encode("cp1252"), "line 2: byte 0xe9 is not UTF-8.*CSV UTF-8"),
-        (b"PK\x03\x04", "workbook"),
+        (b"PK\x03\x04", "damaged workbook"),
+        (b"\xd0\xcf\x11\xe0", "old or encrypted workbook"),
+        pytest.param(workbook(["file", "v"], ["a.jpg", "=1+1"]), "line 2: the formula in B2", id="formula"),
         ('{"file": "a"}\n{"file": b}', "line 2: not valid JSON, near 'b}'"),
         ('{"file": "a"}\n[1]', r"line 2: \[1\] is not an object"),
         ('[{"file": "a"},\n{"file": "b"}', "line 2: the array is not closed"),

@@ -34,7 +34,7 @@ class MetadataTable:
     ) -> None:
         """Give the images their ids and metadata, or raise before any of them is stored."""
         files = {wanted.path: wanted for wanted in images if wanted.path}
-        finder = _Finder(files, indexed, roots, [self._folder, str(Path.cwd())])
+        finder = _Finder(files, indexed, roots, self._folder)
         lines: dict[object, int] = {}
         for place, row in enumerate(self._rows):
             try:
@@ -80,23 +80,34 @@ def _differs(stored: str, new: str) -> bool:
 
 
 class _Finder:
-    """An exact path first; then one that ends as typed, whatever the letter case, accents and slashes."""
+    """An exact path first; then one that ends as typed, whatever the letter case, accents and slashes.
+
+    A table that lies with some of the images speaks of those, unless a row spells out another folder.
+    """
 
     def __init__(
-        self, files: Collection[str], indexed: Collection[str], roots: Sequence[str], folders: list[str]
+        self, files: Collection[str], indexed: Collection[str], roots: Sequence[str], folder: str
     ) -> None:
         self._files, self._indexed, self._roots = files, indexed, roots
-        self._bases = [roots, *([folder] for folder in folders)]
+        self._bases = self._bases_of_names = [roots, [folder], [str(Path.cwd())]]
+        self._home = ""
+        home = os.path.join(folder, "")
+        if {path.startswith(home) for path in (*files, *indexed)} == {True, False}:
+            below = [root for root in roots if root.startswith(home)]
+            above = [root for root in roots if home.startswith(os.path.join(root, ""))]
+            self._home, self._bases_of_names = home, [below, [folder]]
+            self._bases = [below, [folder], above, [str(Path.cwd())]]
         self._endings: dict[int, dict[Steps, list[str]]] = {}
 
     def find(self, typed: str) -> str | None:
         relative = typed.replace("\\", "/")
+        tried = self._bases if "/" in relative.removeprefix("./") else self._bases_of_names
         for resolve in (os.path.normpath, canonical):  # the first asks nothing of the disk
-            spellings = [{resolve(os.path.join(base, relative)) for base in bases} for bases in self._bases]
+            spellings = [{resolve(os.path.join(base, relative)) for base in bases} for bases in tried]
             for paths in spellings:
                 if found := [path for path in paths if path in self._files]:
                     return _only(found, typed)
-        alike = self._ending_in(_steps(typed))
+        alike = [path for path in self._ending_in(_steps(typed)) if path.startswith(self._home)]
         for path in set().union(*spellings):
             # The row means a file that is lost or is not being ingested, not a namesake of it.
             if (path in self._indexed or not is_gone(path)) and _steps(path) not in map(_steps, alike):

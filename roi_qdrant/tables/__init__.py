@@ -1,4 +1,4 @@
-"""Tables as people save them: CSV, TSV, JSON Lines or a JSON array."""
+"""Tables as people save them: CSV, TSV, an Excel workbook, JSON Lines or a JSON array."""
 
 from roi_qdrant.tables.metadata import MetadataRow, read_metadata
 from roi_qdrant.tables.reading import read_table

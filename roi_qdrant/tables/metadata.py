@@ -4,6 +4,7 @@ import json
 import os
 from typing import Any, NamedTuple
 
+from roi_qdrant.tables.dates import iso_dates
 from roi_qdrant.tables.reading import faults_named, read_table
 from roi_qdrant.tables.rows import FILE_COLUMNS, LineError, Row, plain_name
 
@@ -30,7 +31,7 @@ def read_metadata(path: str | os.PathLike[str]) -> list[MetadataRow]:
             problem = f"no column names the image file: call one 'path' or 'file' (found {found})"
             raise LineError(rows[0].line, problem)
         id_column = _find_column(columns, ("id",))
-        return _without_repeats([_metadata_row(row, file_column, id_column) for row in rows])
+        return _without_repeats(_with_dates([_metadata_row(row, file_column, id_column) for row in rows]))
 
 
 def _find_column(columns: list[str], names: tuple[str, ...]) -> str | None:
@@ -63,6 +64,21 @@ def _image_id(line: int, value: Any) -> int | str | None:
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)  # pandas writes 7.0 in a column that has gaps
     raise LineError(line, f"{value!r:.60} cannot be an id: use a whole number or text")
+
+
+def _with_dates(rows: list[MetadataRow]) -> list[MetadataRow]:
+    by_field: dict[str, list[MetadataRow]] = {}
+    for row in rows:
+        for name in row.metadata:
+            by_field.setdefault(name, []).append(row)
+    for name, holders in by_field.items():
+        dates = iso_dates(name, [(row.line, row.metadata[name]) for row in holders])
+        for row, day in zip(holders, dates, strict=False):
+            if day is None:
+                del row.metadata[name]
+            else:
+                row.metadata[name] = day
+    return rows
 
 
 def _without_repeats(rows: list[MetadataRow]) -> list[MetadataRow]:
