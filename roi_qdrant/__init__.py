@@ -17,6 +17,7 @@ from roi_qdrant.errors import (
 
 if TYPE_CHECKING:
     from roi_qdrant.async_index import AsyncImageIndex
+    from roi_qdrant.images.decode import Page
     from roi_qdrant.index import ImageIndex
     from roi_qdrant.ingest.report import IngestReport
     from roi_qdrant.ingest.wanted import ImageRecord
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # Loaded on first use: a worker process, or `--help`, needs few of them.
 _MODULES = {
     "async_index": ["AsyncImageIndex"],
+    "images.decode": ["Page"],
     "index": ["ImageIndex"],
     "ingest.report": ["IngestReport"],
     "ingest.wanted": ["ImageRecord"],
@@ -53,6 +55,7 @@ __all__ = [
     "IngestReport",
     "InputError",
     "Match",
+    "Page",
     "Profile",
     "ProfileError",
     "Query",

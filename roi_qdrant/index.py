@@ -214,8 +214,8 @@ class ImageIndex:
         from roi_qdrant.ingest.table import MetadataTable
 
         table = metadata if isinstance(metadata, MetadataTable | None) else MetadataTable(metadata)
-        with self._syncing("an ingest", workers, ray, progress) as sync:
-            return ingest(sync, sources, table, text_fields, prune)
+        with self._syncing("an ingest", workers, ray, progress, prune) as sync:
+            return ingest(sync, sources, table, text_fields)
 
     def attach(
         self,
@@ -234,8 +234,8 @@ class ImageIndex:
         from roi_qdrant.ingest.attach import attach
 
         host = self._host.reach(collection, client)
-        with self._syncing("an attach", workers, ray, progress) as sync:
-            return attach(sync, host, path_key, root, loader, prune)
+        with self._syncing("an attach", workers, ray, progress, prune) as sync:
+            return attach(sync, host, path_key, root, loader)
 
     def remove(
         self, targets: Any = None, *, filter: Any = None, where: Where = None, dry_run: bool = False
@@ -271,6 +271,7 @@ class ImageIndex:
         store: FilePath | QdrantClient,
         collection: str = "images",
         *,
+        prune: bool = False,
         server: ServerOptions | None = None,
         progress: bool | Progress = False,
     ) -> IngestReport:
@@ -282,7 +283,12 @@ class ImageIndex:
             closing(connect(store, collection, server or self._server, self._wait)) as target,
             progress_bar(progress) as tell,
         ):
-            return copy(self._store, target, tell)
+            return copy(self._store, target, tell, prune)
+
+    def drop(self) -> None:
+        """Delete the whole index, and close it. No image file is touched, nor an attached collection."""
+        self._store.engine.destroy()
+        self.close()
 
     def close(self) -> None:
         store, self._opened = self._opened, None
@@ -330,11 +336,11 @@ class ImageIndex:
 
     @contextmanager
     def _syncing(
-        self, activity: str, workers: int | None, ray: bool | str, progress: bool | Progress
+        self, activity: str, workers: int | None, ray: bool | str, progress: bool | Progress, prune: bool
     ) -> Iterator[Sync]:
         from roi_qdrant.ingest.sync import Sync
 
         store = self._store
         store.profile  # noqa: B018 - an index of an older profile version is refused before any change
         with store.writing(activity), progress_bar(progress) as tell:
-            yield Sync(store, self._workers(workers, ray), tell)
+            yield Sync(store, self._workers(workers, ray), tell, prune)

@@ -29,16 +29,22 @@ def remove(
     images: Annotated[
         list[str] | None, typer.Argument(metavar="ID|FILE|FOLDER", help="What to remove.")
     ] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", help="An id, and never a path. Repeatable.")
+    ] = None,
     where: Where = None,
     filter: FilterJson = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count what would go.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Take images out of an index. Their files stay."""
-    if not (images or where or filter):
+    if not (images or ids or where or filter):
         raise typer.BadParameter("say what to remove: ids, files, folders, --where or --filter")
+    from roi_qdrant import Stored
+
+    named = [*(images or ()), *map(Stored, ids or ())]
     with target.open() as index:
-        removed = index.remove(images or None, filter=parse_filters(filter), where=where, dry_run=dry_run)
+        removed = index.remove(named or None, filter=parse_filters(filter), where=where, dry_run=dry_run)
     if as_json:
         show_json({"removed": removed})
     else:

@@ -104,9 +104,10 @@ def copy(
     to_collection: Annotated[
         str | None, typer.Option(help="The copy's name.", show_default="the same")
     ] = None,
+    prune: Annotated[bool, typer.Option("--prune", help="Delete the images that only the copy has.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Copy an index between a folder and a server, without extracting again."""
     with target.open() as index:
-        report = index.copy(destination, to_collection or target.collection, progress=True)
+        report = index.copy(destination, to_collection or target.collection, prune=prune, progress=True)
     finish_report(report, as_json)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
 _NEARLY_WHITE = 230
+_SMALL_PART = 0.25  # of the range from black to white
+_STRAYS = 0.001  # the share of pixels at each end that may be dead or saturated
+_SAMPLES = 256  # along a side
 
 
 def image_from_array(array: Array) -> Image.Image:
@@ -30,7 +33,10 @@ def image_from_array(array: Array) -> Image.Image:
     elif array.dtype.kind == "b":
         array = _scaled(array, 0, 1)
     elif array.dtype.name == "uint16":
-        array = _scaled(array, *_value_range(array))
+        colors = array if array.ndim == 2 or array.shape[2] % 2 else array[..., :-1]
+        deep, array = array, _scaled(array, *_value_range(colors))
+        if colors is not deep:
+            array[..., -1] = _scaled(deep[..., -1], 0, _white(deep[..., -1]))
     elif array.dtype != np.uint8:
         raise ImageError(f"an image array must hold uint8, uint16, bool or floats, not {array.dtype}")
     return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
@@ -51,6 +57,13 @@ def to_eight_bits(image: Image.Image) -> Image.Image:
     mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
     mode += "A" if image.has_transparency_data else ""
     return image if image.mode == mode else image.convert(mode)
+
+
+def is_nearly_blank(image: Image.Image) -> bool:
+    """Whether its 8-bit colours fill a small part of their range."""
+    sample = image.resize((min(image.width, 64), min(image.height, 64)), Image.Resampling.NEAREST)
+    low, high = _bulk(np.asarray(sample)[..., :3])
+    return high - low <= 256 * _SMALL_PART
 
 
 def to_srgb(image: Image.Image, icc_profile: object) -> Array:
@@ -74,20 +87,36 @@ def _background(image: Image.Image, alpha: Image.Image) -> str:
 
 
 def _value_range(values: Array) -> tuple[float, float]:
-    """The values that stand for black and for white."""
+    """The values that stand for black and for white. A sensor's may be anywhere in the file's range."""
     low, high = float(values.min()), float(values.max())
+    black, white = 0.0, float(_white(values))
+    if low < black or high > white:
+        black, white = low, high if high > low else low + 1
+    for start, end in ((low, high), _bulk(values)):
+        if 0 < end - start <= _SMALL_PART * (white - black):
+            return start, end
+    return black, white
+
+
+def _white(values: Array) -> int:
     # Sensors write 12 bits into 16-bit files, which at full scale would all be black.
     whites = {"u": (4095, 65535), "i": (255, 4095, 65535), "f": (1, 255, 4095, 65535)}[values.dtype.kind]
-    for white in whites:
-        if low >= 0 and high <= white:
-            return 0, white
-    return low, max(high, low + 1)
+    high = values.max()
+    return next((white for white in whites if high <= white), whites[-1])
+
+
+def _bulk(values: Array) -> tuple[float, float]:
+    rows, columns = (1 + side // _SAMPLES for side in values.shape[:2])
+    ordered = np.sort(values[::rows, ::columns], axis=None)
+    strays = int(_STRAYS * len(ordered))
+    return float(ordered[strays]), float(ordered[-1 - strays])
 
 
 def _scaled(values: Array, black: float, white: float) -> Array:
     scaled = values.astype(np.float32)
+    scaled -= black
     scaled *= 255 / (white - black)
-    scaled += 0.5 - black * 255 / (white - black)
+    scaled += 0.5
     return scaled.clip(0, 255, out=scaled).astype(np.uint8)
 
 

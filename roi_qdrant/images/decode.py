@@ -8,22 +8,45 @@ way it arrives.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 from PIL import Image
 
 from roi_qdrant.errors import ImageError, ImageTooLargeError, InputError
-from roi_qdrant.images.color import image_from_array, to_eight_bits, to_srgb
+from roi_qdrant.images.color import image_from_array, is_nearly_blank, to_eight_bits, to_srgb
+from roi_qdrant.images.formats import HEAD_BYTES, identify
+from roi_qdrant.images.frames import page_frames, telling_frame, turn_to
 from roi_qdrant.images.limits import MAX_BYTES, MAX_PIXELS, check_box, check_size
 from roi_qdrant.images.opening import open_bytes, open_file, read_header
 from roi_qdrant.images.quiet import own_rules
 from roi_qdrant.models import Array, Box, Picture
 
-__all__ = ["MAX_BYTES", "MAX_PIXELS", "ImageSource", "check_box", "decode", "read_file"]
+__all__ = [
+    "MAX_BYTES",
+    "MAX_PIXELS",
+    "ImageSource",
+    "Page",
+    "check_box",
+    "count_pages",
+    "decode",
+    "read_file",
+]
 
-ImageSource = str | os.PathLike[str] | bytes | Image.Image | Array
+
+@dataclass(frozen=True)
+class Page:
+    """One page of a TIFF file, counted from 1."""
+
+    file: str | os.PathLike[str] | bytes
+    number: int | None = None  # None for a file's only or first page
+
+
+ImageSource = str | os.PathLike[str] | bytes | Page | Image.Image | Array
 
 _READ_UNSEEN_BYTES = 32 << 20  # a larger file has its header checked before it is read
+_MAY_BE_DEEP = ("PNG", "TIFF", "PPM", "JPEG2000")
 _ORIENTATION_TAG = 274
 _TO_UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -46,6 +69,13 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         return file.read()
 
 
+def count_pages(content: bytes) -> int:
+    if (known := identify(content[:HEAD_BYTES])) is None or known.name != "TIFF":
+        return 1
+    with image_errors(None):
+        return len(page_frames(read_header(open_bytes(content), MAX_PIXELS)))
+
+
 def decode(
     source: ImageSource, side: int | None = None, box: Box | None = None, *, max_pixels: int = MAX_PIXELS
 ) -> Picture:
@@ -53,6 +83,7 @@ def decode(
 
     The pixels are read-only. Raises ImageError for a bad image and InputError for a bad box.
     """
+    source, page = (source.file, source.number) if isinstance(source, Page) else (source, None)
     path = os.fspath(source) if isinstance(source, str | os.PathLike) else None
     with image_errors(path):
         if isinstance(source, np.ndarray):
@@ -63,7 +94,27 @@ def decode(
             return _picture(source, side, box)
         with open_bytes(source) if path is None else open_file(path) as file:
             image = read_header(file, max_pixels)
-            return _picture(image, side, box, draft=image.format == "JPEG")
+            frame = 0 if page is None else turn_to(image, page)
+            check_size(image.size, max_pixels)
+            if image.format == "JPEG":
+                return _picture(image, side, box, draft=True)
+            return _picture(_in_full_depth(telling_frame(image), file, frame), side, box)
+
+
+def _in_full_depth(image: Image.Image, file: IO[bytes], frame: int) -> Image.Image:
+    """Of 16-bit colour Pillow keeps the upper byte, which may hold nearly nothing. OpenCV reads both."""
+    if image.format not in _MAY_BE_DEEP or image.mode not in ("RGB", "RGBA") or not is_nearly_blank(image):
+        return image
+    import cv2
+
+    file.seek(0)
+    content, channels = np.frombuffer(file.read(), np.uint8), [2, 1, 0, 3][: len(image.mode)]
+    _, frames = cv2.imdecodemulti(content, cv2.IMREAD_UNCHANGED, None, (frame, frame + 1))
+    if not frames or frames[0].dtype != np.uint16 or frames[0].shape != (*image.size[::-1], len(channels)):
+        return image
+    deep = image_from_array(frames[0][..., channels])
+    deep.info = image.info
+    return deep
 
 
 def _picture(image: Image.Image, side: int | None, box: Box | None, *, draft: bool = False) -> Picture:

@@ -57,6 +57,15 @@ def discover(root: str) -> Listing:
     return walk.listing
 
 
+def holds_files(folder: str) -> bool:
+    """Whether any file of the user's lies in it or below, as none does in an empty mount point."""
+    for _, folders, files in os.walk(folder):
+        if any(map(_is_visible, files)):
+            return True
+        folders[:] = filter(_is_visible, folders)
+    return False
+
+
 class _Walk:
     """Links wait in a queue until all that can be reached without them has been listed."""
 
@@ -111,7 +120,7 @@ class _Walk:
             self.listing.failed.append((folder, f"cannot list the folder: {error.strerror}"))
             return []
         names = () if SKIP_MARKER in entries else sorted(entries)
-        return [entries[name] for name in names if name[0] != "." and name.lower() not in _HOUSEKEEPING]
+        return [entries[name] for name in filter(_is_visible, names)]
 
     def _add_file(self, path: str, status: os.stat_result) -> None:
         extension = _extension(path)
@@ -127,6 +136,10 @@ class _Walk:
             self.listing.failed.append((path, reason))
         else:
             self.listing.skipped[_extension(path)] += 1
+
+
+def _is_visible(name: str) -> bool:
+    return name[0] != "." and name.lower() not in _HOUSEKEEPING
 
 
 def _extension(path: str) -> str:

@@ -34,6 +34,7 @@ FORMATS = (
 )
 
 IMAGE_EXTENSIONS = frozenset(extension for known in FORMATS for extension in known.extensions.split())
+PAGED_EXTENSIONS = (".tif", ".tiff")
 
 # Most of these start like a TIFF, and a TIFF reader would find only their thumbnail.
 RAW_EXTENSIONS = frozenset(

@@ -19,7 +19,9 @@ from roi_qdrant.ingest.wanted import Wanted, is_gone
 from roi_qdrant.store.filters import key_steps
 from roi_qdrant.store.host import Host, HostPoint
 from roi_qdrant.store.ids import key_of
-from roi_qdrant.store.metadata import clean_metadata, field_in
+from roi_qdrant.store.image_key import value_at
+from roi_qdrant.store.layout import Store
+from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.store.records import StoredImage
 
 Loader = Callable[[HostPoint], ImageSource]
@@ -33,16 +35,11 @@ def attach(
     path_key: str | None,
     root: str | os.PathLike[str] | None,
     loader: Loader | None,
-    prune: bool,
 ) -> IngestReport:
     if loader is None and (path_key is None or root is None):
         raise InputError("attach needs a path_key and a root folder, or a loader function")
-    store, finder = sync.store, _Finder(sync, host.collection, path_key, root, loader)
-    if store.manifest.host not in (None, host.collection):
-        raise InputError(
-            f"this index is attached to {store.manifest.host!r}, whose ids could clash with those of "
-            f"{host.collection!r}: use another index name"
-        )
+    store, finder = sync.store, _Finder(sync, host, path_key, root, loader)
+    check_same_host(store, host.collection)
     sync.expected, points = host.points()
     sync.run(
         Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE)
@@ -52,7 +49,15 @@ def attach(
         raise InputError(f"no image of {host.collection!r} was found ({cause}); nothing was changed")
     store.save_manifest(host=host.collection)
     attached = store.scan({"must": [{"key": "host", "match": {"value": host.collection}}]})
-    return sync.finish([record for record in attached if not sync.is_claimed(record)], prune=prune)
+    return sync.finish([record for record in attached if not sync.is_claimed(record)])
+
+
+def check_same_host(store: Store, collection: str | None) -> None:
+    if collection and store.manifest.host not in (None, collection):
+        raise InputError(
+            f"the index in {store.engine.location} is attached to {store.manifest.host!r}, whose ids could "
+            f"clash with those of {collection!r}: use another index name"
+        )
 
 
 def load_with(loader: Loader, point: HostPoint, side: int) -> Wanted:
@@ -69,14 +74,16 @@ class _Finder:
     def __init__(
         self,
         sync: Sync,
-        collection: str,
+        host: Host,
         key: str | None,
         root: str | os.PathLike[str] | None,
         loader: Loader | None,
     ) -> None:
-        self._sync, self._collection, self._key, self._loader = sync, collection, key, loader
+        self._sync, self._host, self._key, self._loader = sync, host, key, loader
         self.found = 0
-        self._steps = key_steps(key) if key is not None else []
+        if key is not None and any("[]" in brackets for _, brackets in key_steps(key)):
+            first = key.replace("[]", "[0]")
+            raise InputError(f"a point has one image, and {key!r} names several: choose one, as in {first!r}")
         self._root = None if root is None else Path(root).expanduser().resolve()
         if self._root and not (self._root.is_dir() and any(self._root.iterdir())):
             raise InputError(f"the root {root} is absent or empty; nothing was changed")
@@ -89,18 +96,24 @@ class _Finder:
                 try:
                     if old and old.host is None:
                         raise InputError("an image that was ingested already has this id")
+                    if len(point.shard_keys) > 1:
+                        raise InputError("points under several shard keys have this id: give each its own")
                     metadata = clean_metadata(point.payload)
                     found = self._find(point, old)
                     if not self.found:  # no sooner, so that a wrong key or root binds nothing
-                        self._sync.store.save_manifest(host=self._collection)
-                    yield replace(found, id=point.id, host=self._collection, metadata=metadata)
+                        self._sync.store.save_manifest(host=self._host.collection)
+                        self._sync.store.adopt_indexes(self._host.indexes())
+                    found.host, found.path_key = self._host.collection, self._key or ""
+                    found.shard_key = next(iter(point.shard_keys), None)
+                    yield replace(found, id=point.id, metadata=metadata)
                     self.found += 1
                 except InputError as error:
                     path = getattr(error, "path", None)
                     self._sync.fail(path or f"point {point.id}", getattr(error, "reason", str(error)))
                     # A loader's failure may pass, and so may a file that is there but cannot be reached.
-                    if old and (self._loader or (path and path == old.path and not is_gone(path))):
-                        self._sync.keep(old)
+                    may_pass = isinstance(error, ImageError) and (self._loader or not is_gone(path or ""))
+                    if old and old.host and may_pass:
+                        self._sync.keep(old, hidden=old.metadata != point.payload)
 
     def _find(self, point: HostPoint, old: StoredImage | None) -> Wanted:
         value = self._value(point.payload)
@@ -113,17 +126,7 @@ class _Finder:
         return found if found.path else replace(found, stamp=stamp)
 
     def _value(self, payload: Any) -> Any:
-        if self._key in payload:
-            return payload[self._key]
-        value = payload
-        for name, brackets in self._steps:
-            value = field_in(value, name)
-            for place in brackets[1:-1].split("][") if brackets else ():
-                value = (
-                    value[int(place or 0)]
-                    if isinstance(value, list) and int(place or 0) < len(value)
-                    else None
-                )
+        value = payload if self._key is None else value_at(payload, self._key)
         if value is None:
             raise InputError(f"its payload has no {self._key!r}, only {', '.join(payload) or 'nothing'}")
         return value

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from roi_qdrant.errors import ImageError, InputError, RoiQdrantError
-from roi_qdrant.images.decode import check_box, decode, read_file
+from roi_qdrant.images.decode import Page, check_box, count_pages, decode, read_file
 from roi_qdrant.models import KINDS, Box, Features, Picture
 from roi_qdrant.profiles import Profile, Space
 from roi_qdrant.ranking.copies import THUMBNAIL_SIDE
@@ -20,12 +20,15 @@ _LARGEST = 60_000  # float16, in which servers keep vectors, overflows just abov
 
 class Task(NamedTuple):
     source: str | bytes | Picture
-    boxes: tuple[Box, ...] = ()
+    boxes: tuple[Box, ...] = ()  # on the first page
+    every_page: bool = False
 
 
 class Done(NamedTuple):
     hash: str
-    extraction: Extraction
+    extractions: dict[int, Extraction]  # by page, from 1, which is always there
+    pages: int = 1
+    failures: tuple[str, ...] = ()  # of later pages
 
 
 Outcome = Done | ImageError
@@ -44,18 +47,32 @@ def run_tasks(profile: Profile, tasks: Sequence[Task]) -> list[Outcome]:
 def _run(profile: Profile, task: Task) -> Outcome:
     try:
         content = read_file(task.source) if isinstance(task.source, str) else task.source
-        picture = content if isinstance(content, Picture) else decode(content, profile.side)
-        features = profile.extract(picture, [check_box(box, picture.size) for box in task.boxes])
-        check_features(profile, features)
+        pages = count_pages(content) if task.every_page and isinstance(content, bytes) else 1
+        extractions, failures = {1: _extract(profile, content, task.boxes)}, []
     except ImageError as error:
         return ImageError(error.reason)
+    for page in range(2, pages + 1):
+        assert isinstance(content, bytes)
+        try:
+            extractions[page] = _extract(profile, Page(content, page), ())
+        except ImageError as error:
+            failures.append(f"page {page}: {error.reason}")
+    return Done(content_hash(content), extractions, pages, tuple(failures))
+
+
+def _extract(profile: Profile, content: bytes | Page | Picture, boxes: Sequence[Box]) -> Extraction:
+    try:
+        picture = content if isinstance(content, Picture) else decode(content, profile.side)
+        features = profile.extract(picture, [check_box(box, picture.size) for box in boxes])
+        check_features(profile, features)
     except InputError as error:
-        return ImageError(str(error))
+        raise ImageError(getattr(error, "reason", str(error))) from None
     except RoiQdrantError:
         raise
     except Exception as error:  # one odd image must not end a long run
-        return ImageError(f"extraction failed: {type(error).__name__}: {' '.join(str(error).split())}")
-    return Done(content_hash(content), Extraction(features, _thumbnail(picture)))
+        reason = f"extraction failed: {type(error).__name__}: {' '.join(str(error).split())}"
+        raise ImageError(reason) from None
+    return Extraction(features, _thumbnail(picture))
 
 
 def _thumbnail(picture: Picture) -> np.ndarray:

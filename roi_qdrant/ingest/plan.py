@@ -1,21 +1,26 @@
 """Compare wanted images with stored records: what is unchanged, what has moved, what must be extracted."""
 
+import json
 import os
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from roi_qdrant.batching import batched
-from roi_qdrant.errors import ImageError
-from roi_qdrant.images.decode import read_file
+from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.images.formats import PAGED_EXTENSIONS
+from roi_qdrant.ingest.disk import Disk, hash_files
 from roi_qdrant.ingest.extraction import content_hash
-from roi_qdrant.ingest.wanted import Wanted, is_gone
+from roi_qdrant.ingest.identity import Identities, identify
+from roi_qdrant.ingest.wanted import Wanted, folder_above
+from roi_qdrant.models import ImageId
 from roi_qdrant.progress import Progress
+from roi_qdrant.store.engine import Json
 from roi_qdrant.store.ids import Key, key_of, short_hash
 from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
+
+_KEPT_HOMES = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -25,6 +30,7 @@ class Step:
     wanted: Wanted
     old: StoredImage | None = None
     replaces: list[StoredImage] = field(default_factory=list)  # the same file under ids that now go
+    homes: tuple[int, ...] | None = None  # None: as they were
 
     @property
     def has_content(self) -> bool:
@@ -38,7 +44,10 @@ class Step:
 
     @property
     def needs_extraction(self) -> bool:
-        return not (self.old and self.has_content and self.wanted.boxes in (None, self.old.boxes))
+        old, wanted = self.old, self.wanted
+        if not (old and self.has_content and wanted.boxes in (None, old.boxes)):
+            return True
+        return not (old.pages or old.host) and (old.path or "").lower().endswith(PAGED_EXTENSIONS)
 
     def record(self) -> StoredImage:
         wanted, old = self.wanted, self.old
@@ -55,120 +64,129 @@ class Step:
             # Boxes drawn on other pixels would mislead.
             boxes=wanted.boxes if wanted.boxes is not None else before.boxes if self._shows(before) else (),
             host=wanted.host,
+            path_key=wanted.path_key,
+            shard_key=wanted.shard_key,
             auto_id=before.auto_id if wanted.id is None else wanted.auto_id,
+            depth=self._depth(before),
+            homes=wanted.homes or (before.homes if self.homes is None else self.homes[-_KEPT_HOMES:]),
+            page=old.page if old else None,
+            pages=old.pages if old else 0,
         )
+
+    def _depth(self, before: StoredImage) -> int:
+        """A file stays of the root that it was first ingested with, for as long as it lies in it."""
+        path = self.wanted.path
+        if path is None or before.path is None:
+            return self.wanted.depth
+        if path == before.path:
+            return before.depth
+        root = folder_above(before.path, before.depth) + os.sep
+        within = path[len(root) :].count(os.sep) + 1 if before.depth and path.startswith(root) else 0
+        return max(within, self.wanted.depth)
 
 
 class Planner:
     """Remembers, over the rounds of one run, which records have been spoken for."""
 
-    def __init__(self, store: Store, progress: Progress) -> None:
-        self._store, self._progress = store, progress
+    def __init__(self, store: Store, progress: Progress, fail: Callable[[str | ImageId, str], None]) -> None:
+        self._store, self._progress, self._fail = store, progress, fail
+        folder = store.engine.location if store.engine.in_process else None
+        self.disk = Disk(lambda folder: [*filter(is_own_file, store.under([folder]))], folder)
         self.claimed: set[Key] = set()
-        self.displaced: list[StoredImage] = []  # their path now holds another record's file
+        self.displaced: list[StoredImage] = []  # their path now holds another picture
+        self.left_behind: list[StoredImage] = []  # their root has moved without them
+        self._unnamed: dict[Key, StoredImage] = {}  # images from memory that this run has given an id
 
-    def plan(self, images: Sequence[Wanted], at_paths: Iterable[StoredImage]) -> list[Step]:
-        """`at_paths` holds at least the records at these images' paths."""
-        by_path: defaultdict[str | None, list[StoredImage]] = defaultdict(list)
-        for record in at_paths:
-            if record.host is None:
-                by_path[record.path].append(record)
-        steps = self._by_id([wanted for wanted in images if wanted.id is not None], by_path)
-        unnamed = self._by_path([wanted for wanted in images if wanted.id is None], by_path)
+    def plan(
+        self, images: Sequence[Wanted], nearby: Iterable[StoredImage], prune: bool
+    ) -> tuple[list[Step], list[StoredImage]]:
+        """The steps, and the records to delete before them. `nearby` holds those at these images' paths."""
+        keys = [key_of(wanted.id) for wanted in images if wanted.id is not None]
+        named = self._store.get(keys) if keys else {}
+        steps = [Step(one, named.get(key_of(one.id))) for one in images if one.id is not None]
+        steps = [step for step in steps if self._may_take(step)]
+        resaved = [step for step in steps if step.old and step.old.bytes == step.wanted.bytes]
+        hash_files((step.wanted for step in resaved if not step.has_content), self._progress)
 
-        changed = [step for step in unnamed if not step.has_content]
-        newly_named = [
-            step for step in steps if not (step.old or step.replaces or step.wanted.host) and step.wanted.path
-        ]
-        same_size = self._store.having("bytes", (step.wanted.bytes for step in changed + newly_named))
-        sizes = {record.bytes for record in same_size}
-        doubtful = [step for step in steps if step.old and step.old.bytes == step.wanted.bytes]
-        doubtful += [step for step in changed + newly_named if step.wanted.bytes in sizes]
-        self._hash([step.wanted for step in doubtful if not step.has_content and not step.wanted.hash])
-
-        self.claimed.update(step.old.key for step in unnamed if step.old and step.has_content)
-        self._follow_moves([step for step in changed if not step.has_content], same_size)
-        self._replace_moved(newly_named, same_size)
-        self._name([step.wanted for step in unnamed if step.old is None])
-        return steps + unnamed
-
-    def _by_id(self, images: list[Wanted], by_path: dict[str | None, list[StoredImage]]) -> list[Step]:
-        keys = [key_of(wanted.id) for wanted in images]
-        stored = self._store.get(keys) if keys else {}
-        self.claimed.update(keys)
-        steps = [Step(wanted, stored.get(key)) for wanted, key in zip(images, keys, strict=True)]
-        for step in steps:
-            for record in by_path.get(step.wanted.path, ()):
-                if (record.auto_id or step.wanted.sole) and record.key not in self.claimed:
-                    self.claimed.add(record.key)
-                    step.replaces.append(record)
-        return steps
-
-    def _by_path(self, images: list[Wanted], by_path: dict[str | None, list[StoredImage]]) -> list[Step]:
-        steps: list[Step] = []
-        for wanted in images:
-            free = [record for record in by_path.get(wanted.path, ()) if record.key not in self.claimed]
-            holders = [record for record in free if not record.missing] or free[:1]
-            self.displaced += [record for record in free if record not in holders]
-            steps += [Step(wanted, record) for record in holders] or [Step(wanted)]
-        return steps
-
-    def _hash(self, images: list[Wanted]) -> None:
-        def read(wanted: Wanted) -> None:
-            try:
-                wanted.hash = content_hash(read_file(wanted.path or ""))
-            except ImageError:
-                wanted.hash = ""  # extraction will say why
-
-        with ThreadPoolExecutor(4) as threads:
-            for number, some in enumerate(batched(images, 32)):
-                [*threads.map(read, some)]
-                self._progress("Comparing", 32 * number + len(some), len(images))
-
-    def _follow_moves(self, steps: list[Step], records: list[StoredImage]) -> None:
-        """A record goes with its content, if that has left the record's path and turned up at another."""
-        vacated = {step.old.key: step.old for step in steps if step.old}
-        donors, takers = self._donors(records), _by_hash(steps)
-        for digest in takers.keys() & donors.keys():
-            free = [
-                one for one in donors[digest] if one.key in vacated or one.missing or is_gone(one.path or "")
-            ]
-            for step, record in _pair_by_name(takers[digest], free):
-                step.old = record
-                self.claimed.add(record.key)
-            spellings = {os.path.realpath(one.path or ""): one for one in donors[digest] if one not in free}
-            for step in takers[digest] if spellings else ():
-                if step.old is None and (
-                    same := spellings.pop(os.path.realpath(step.wanted.path or ""), None)
-                ):
-                    step.old, step.wanted = same, replace(step.wanted, source=same.path or "")
-                    self.claimed.add(same.key)
-        for step in steps:
-            if step.old and not step.has_content:
-                if step.old.key in self.claimed:
-                    step.old = None
-                else:
-                    self.claimed.add(step.old.key)
-        self.displaced += [record for key, record in vacated.items() if key not in self.claimed]
-
-    def _replace_moved(self, steps: list[Step], records: list[StoredImage]) -> None:
-        """A file that has both moved and been given an id takes the place of its old record."""
-        takers = _by_hash(steps)
-        for digest, donors in self._donors(records).items():
-            gone = (
-                [one for one in donors if one.auto_id and is_gone(one.path or "")] if digest in takers else []
+        files = [step.wanted for step in steps if step.wanted.path and not step.wanted.host]
+        files += [wanted for wanted in images if wanted.id is None]
+        found = self._identify(files, [*named.values(), *nearby], prune) if files else Identities()
+        for wanted, record in found.refused:
+            raise InputError(
+                f"{wanted.row}: the id {record.id!r} already belongs to {record.path}, which is not being "
+                "ingested: use another id, or remove that image first"
             )
-            for step, record in _pair_by_name(takers.get(digest, []), gone):
-                step.replaces.append(record)
-                self.claimed.add(record.key)
+        for step in steps:
+            step.homes = found.homes.get(key_of(step.wanted.id))
+            records = found.records.get(step.wanted, ())
+            step.replaces = [record for record in records if record.auto_id or step.wanted.row]
+        for wanted in (one for one in files if one.id is None):
+            steps += [
+                Step(self._spelt_as(record, wanted), record, homes=found.homes.get(record.key))
+                for record in found.records.get(wanted, ())
+            ] or [Step(wanted)]
+        for path in found.bereft:
+            with suppress(ImageError):
+                steps.append(Step(Wanted.at(path)))
+        self.claimed.update(keys, (record.key for record in found.superseded))
+        self.claimed.update(record.key for step in steps for record in (step.old, *step.replaces) if record)
+        self.displaced += found.displaced
+        self.left_behind += found.left_behind
+        self._name([step.wanted for step in steps if step.wanted.id is None and step.old is None])
+        return steps, found.superseded
 
-    def _donors(self, records: list[StoredImage]) -> dict[str, list[StoredImage]]:
-        """The unclaimed records of ingested files, by content."""
-        donors: defaultdict[str, list[StoredImage]] = defaultdict(list)
-        for record in records:
-            if record.hash and record.path and record.host is None and record.key not in self.claimed:
-                donors[record.hash].append(record)
-        return donors
+    def name_by_content(self, images: Sequence[Wanted]) -> list[Wanted]:
+        """Give ids to the images from memory that have none. Those that can get none are left out."""
+        unnamed = [one for one in images if one.id is None and one.path is None]
+        keys = [key_of(id) for one in unnamed for id in _content_ids(one.hash, one.metadata)]
+        stored = self._store.get(keys) if keys else {}
+        for wanted in unnamed:
+            try:
+                wanted.id = content_id(
+                    wanted.hash,
+                    wanted.metadata,
+                    lambda id: self._unnamed.get(key := key_of(id)) or stored.get(key),
+                )
+            except InputError as error:
+                self._fail("an image in memory", str(error))
+                continue
+            wanted.auto_id, key = True, key_of(wanted.id)
+            if key not in stored:
+                self._unnamed.setdefault(
+                    key, StoredImage(wanted.id, None, wanted.metadata or {}, wanted.hash)
+                )
+        return [one for one in images if one.id is not None or one.path]
+
+    def _may_take(self, step: Step) -> bool:
+        old, wanted = step.old, step.wanted
+        if old and old.host and not wanted.host:
+            reason = (
+                f"the id {old.id!r} is that of a point of {old.host!r}: change the point, or use another id"
+            )
+        elif old and old.is_later_page:
+            reason = f"the id {old.id!r} is that of a page, which changes with its file: use another id"
+        else:
+            return True
+        self._fail(wanted.path or old.id, reason)
+        return False
+
+    def _identify(self, files: list[Wanted], known: list[StoredImage], prune: bool) -> Identities:
+        unchanged = {(one.path, one.stamp): one.content for one in known if one.content}
+        changed = [file for file in files if (file.path, file.stamp) not in unchanged]
+        for file in files:
+            file.hash = unchanged.get((file.path, file.stamp), file.hash)
+        same_size = self._store.having("bytes", (file.bytes for file in changed))
+        sizes = {record.bytes for record in same_size}
+        hash_files((file for file in changed if file.bytes in sizes), self._progress)
+        free = [one for one in (*known, *same_size) if is_own_file(one) and one.key not in self.claimed]
+        return identify(files, free, self.disk, prune)
+
+    def _spelt_as(self, record: StoredImage, wanted: Wanted) -> Wanted:
+        """A file that links lead to keeps the path that it was first found by."""
+        moved = record.path and wanted.path and record.path != wanted.path
+        if moved and self.disk.real_path(record.path or "") == self.disk.real_path(wanted.path or ""):
+            return replace(wanted, source=record.path or "")
+        return wanted
 
     def _name(self, images: list[Wanted]) -> None:
         """An id follows from the first path, so that a run that was cut short ends like a clean one."""
@@ -185,30 +203,23 @@ class Planner:
             images = [wanted for wanted in images if wanted.id is None]
 
 
-def _by_hash(steps: list[Step]) -> dict[str, list[Step]]:
-    grouped: defaultdict[str, list[Step]] = defaultdict(list)
-    for step in steps:
-        grouped[step.wanted.hash].append(step)
-    return grouped
+def is_own_file(record: StoredImage) -> bool:
+    """Whether the rule of identity decides for it: a point has its id, and a page follows its file."""
+    return record.path is not None and record.host is None and not record.is_later_page
 
 
-def _pair_by_name(steps: list[Step], records: list[StoredImage]) -> list[tuple[Step, StoredImage]]:
-    """Among identical files, pair those whose paths end alike, so that each keeps its own metadata."""
-    pairs: list[tuple[Step, StoredImage]] = []
-    longest = max(((record.path or "").count(os.sep) for record in records), default=0)
-    for length in range(longest, -1, -1) if len(steps) + len(records) > 2 else [0]:
-        waiting: defaultdict[tuple[str, ...], list[StoredImage]] = defaultdict(list)
-        for record in records:
-            waiting[_ending(record.path, length)].append(record)
-        unpaired = []
-        for step in steps:
-            if alike := waiting.get(_ending(step.wanted.path, length)):
-                pairs.append((step, alike.pop()))
-            else:
-                unpaired.append(step)
-        steps, records = unpaired, [record for alike in waiting.values() for record in alike]
-    return pairs
+def content_id(digest: str, metadata: Json | None, lookup: Callable[[str], StoredImage | None]) -> str:
+    """The id of an image that has no file and was given none. With other metadata it is another record."""
+    records = {id: lookup(id) for id in _content_ids(digest, metadata)}
+    same = (
+        id
+        for id, one in records.items()
+        if one and one.content in ("", digest) and metadata in (None, one.metadata)
+    )
+    if id := next(same, None) or next((id for id, one in records.items() if one is None), None):
+        return id
+    raise InputError(f"the id {[*records][-1]!r}, made from its content, is in use: give the image an id")
 
 
-def _ending(path: str | None, length: int) -> tuple[str, ...]:
-    return tuple((path or "").split(os.sep)[::-1][:length])  # noqa: PTH206 - many times quicker
+def _content_ids(digest: str, metadata: Json | None) -> list[str]:
+    return [digest[:16], content_hash(json.dumps([digest, metadata or {}], sort_keys=True).encode())[:16]]

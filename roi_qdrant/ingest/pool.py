@@ -209,7 +209,7 @@ def extract_all(
         for path, outcome in run_jobs(pool, profile, ((path, Task(os.fspath(path))) for path in paths)):
             yield (
                 path,
-                outcome.extraction.features
+                outcome.extractions[1].features
                 if isinstance(outcome, Done)
                 else ImageError(outcome.reason, path),
             )

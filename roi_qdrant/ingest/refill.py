@@ -1,25 +1,36 @@
 """Fill a new index with the images of an old one, extracted again."""
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.errors import ImageError, StoreError
+from roi_qdrant.images.discover import discover
 from roi_qdrant.ingest.attach import Loader, load_with
+from roi_qdrant.ingest.disk import Disk, hash_files
+from roi_qdrant.ingest.identity import identify
+from roi_qdrant.ingest.pages import page_id, with_pages
+from roi_qdrant.ingest.plan import is_own_file
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sources import ROUND_BYTES
 from roi_qdrant.ingest.sync import Round, Sync
-from roi_qdrant.ingest.wanted import Wanted
+from roi_qdrant.ingest.wanted import Wanted, folder_above
+from roi_qdrant.progress import Progress
 from roi_qdrant.store.host import HostPoint
-from roi_qdrant.store.ids import Key
+from roi_qdrant.store.ids import Key, key_of
 from roi_qdrant.store.records import StoredImage
 
 Records = dict[Key, StoredImage]
 
+_KEPT = ("id", "metadata", "boxes", "host", "path_key", "shard_key", "auto_id", "homes")
+
 
 def refill(sync: Sync, records: Records, loader: Loader | None, skip_unreadable: bool) -> IngestReport:
-    sync.store.delete([record for record in sync.store.scan() if record.key not in records])
-    present = [record for record in records.values() if not record.missing]
+    removed = (one for one in sync.store.scan() if one.key not in records and not one.is_later_page)
+    sync.store.delete(with_pages(sync.store, removed))
+    present = [record for record in records.values() if not (record.missing or record.is_later_page)]
     sync.expected = len(present)
     images = _wanted(sync, present, loader)
     sync.run(Round(some) for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000))
@@ -34,10 +45,13 @@ def refill(sync: Sync, records: Records, loader: Loader | None, skip_unreadable:
 
 
 def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> Iterator[Wanted]:
+    moved = _moved_since([*filter(is_own_file, records)], sync.progress)
     for record in records:
         try:
-            if record.path is not None:
-                found = Wanted.at(record.path)
+            if (path := moved.get(record.key, record.path)) is not None:
+                found = Wanted.at(path)
+            elif record.path:
+                raise ImageError("another indexed picture has taken its name: run ingest first")
             elif loader is None:
                 raise ImageError("it has no file, so it needs a loader")
             else:
@@ -46,17 +60,50 @@ def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> It
         except ImageError as error:
             sync.fail(record.path or record.id, error.reason)
             continue
-        kept = {name: getattr(record, name) for name in ("id", "metadata", "boxes", "host", "auto_id")}
-        yield replace(found, **kept)
+        kept = {name: getattr(record, name) for name in _KEPT}
+        depth = record.depth and record.depth + (path or "").count(os.sep) - (record.path or "").count(os.sep)
+        yield replace(found, **kept, depth=depth)
+
+
+def _moved_since(records: list[StoredImage], progress: Progress) -> dict[Key, str | None]:
+    """Where the pictures are whose files have changed since the last ingest, by the rule that it follows."""
+    stale = [record for record in records if _stamp_at(record.path or "") != record.stamp]
+    disk = Disk(lambda folder: [], None)
+    disk.scanned |= {folder_above(record.path or "", record.depth or 1) for record in stale}
+    settled = {record.path for record in records} - {record.path for record in stale}
+    listed = {file.path: file for root in disk.scanned for file in discover(root).files}
+    files = [Wanted.found(file) for path, file in listed.items() if path not in settled]
+    sizes = {record.bytes for record in stale}
+    hash_files((file for file in files if file.bytes in sizes), progress)
+    found = identify(files, stale, disk)
+    paths = {record.key: file.path for file, own in found.records.items() for record in own}
+    return paths | {record.key: None for record in found.displaced}
+
+
+def _stamp_at(path: str) -> str | None:
+    with suppress(ImageError):
+        return Wanted.at(path).stamp
+    return None
 
 
 def _carry_unread(sync: Sync, records: Records) -> None:
-    """An image that is missing keeps its id and metadata, for the day it comes back."""
+    """An image that is missing keeps its id, its metadata and what it showed, for the day it comes back."""
     stored = {record.key: record for record in sync.store.scan()}
-    unread = [
-        replace(record, regions=stored[key].regions if key in stored else 0)
+    firsts = [
+        record
         for key, record in records.items()
-        if key not in stored or stored[key].missing or not sync.is_claimed(record)
+        if not record.is_later_page
+        and (key not in stored or stored[key].missing or not sync.is_claimed(record))
+    ]
+    later = (records.get(key_of(page_id(one, page))) for one in firsts for page in range(2, one.pages + 1))
+    unread = [
+        replace(
+            record,
+            regions=stored[record.key].regions if record.key in stored else 0,
+            last_hash=record.content,
+            absence=record.absence if record.missing else "unreachable",
+        )
+        for record in (*filter(None, later), *firsts)
     ]
     for some in batched(unread, 256):
         sync.store.put([(record, None) for record in some])

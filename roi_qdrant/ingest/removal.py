@@ -3,9 +3,11 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.ingest.pages import with_pages
 from roi_qdrant.ingest.wanted import canonical
 from roi_qdrant.search.examples import Stored
 from roi_qdrant.store.engine import Json
@@ -24,13 +26,14 @@ def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> in
             "the filter spares no image, as with a misspelt value; nothing was removed. "
             "To empty the index, name its folders and give no filter"
         )
+    records = with_pages(store, records)
     if not dry_run:
         store.delete(records)
     return len(records)
 
 
 def _named(store: Store, targets: Any, filter: Json | None) -> list[StoredImage]:
-    """Text is an id if some image has that id, and otherwise a path. A `Path` is always a path."""
+    """Text is an id or a path, whichever the index knows. A `Path` is always a path."""
     several = isinstance(targets, Iterable) and not isinstance(targets, str | bytes)
     named = [*targets] if several else [targets]
     paths: list[Any] = [one for one in named if isinstance(one, os.PathLike)]
@@ -46,6 +49,18 @@ def _named(store: Store, targets: Any, filter: Json | None) -> list[StoredImage]
             text_keys[text] = key_of(text)
     found = store.get([*keys, *text_keys.values()])
     unknown = [text for text in texts if text_keys.get(text) not in found]
+    _refuse_ambiguous(store, {text: found[key] for text, key in text_keys.items() if key in found})
     found |= {record.key: record for record in store.under(map(canonical, [*paths, *unknown]))}
     passing = store.engine.retrieve("images", [*found], (), filter) if filter and found else found
     return [found[key] for key in passing]
+
+
+def _refuse_ambiguous(store: Store, by_id: dict[str, StoredImage]) -> None:
+    paths = {canonical(text): text for text in by_id if "\0" not in text}
+    for record in store.under(paths):
+        for path in (str(one) for one in (Path(record.path or ""), *Path(record.path or "").parents)):
+            if (text := paths.get(path)) and by_id[text].path != record.path:
+                raise InputError(
+                    f"{text!r} is both an id and an indexed path, so nothing was removed: write {path} for "
+                    f"the path, or give the id with --id (in Python, as Stored({text!r}))"
+                )

@@ -40,4 +40,5 @@ class Repeats:
             for other in reversed(unnamed):
                 target.metadata = other.metadata if target.metadata is None else target.metadata
                 target.boxes = other.boxes if target.boxes is None else target.boxes
+                target.depth = max(target.depth, other.depth)
         return targets

@@ -7,7 +7,6 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
 from typing import Any, cast
 
 import numpy as np
@@ -15,10 +14,11 @@ from PIL import Image
 
 from roi_qdrant.batching import batched_by_weight
 from roi_qdrant.errors import ImageError, InputError
-from roi_qdrant.images.decode import ImageSource
+from roi_qdrant.images.decode import ImageSource, Page
 from roi_qdrant.images.discover import discover
 from roi_qdrant.images.formats import IMAGE_EXTENSIONS
 from roi_qdrant.images.names import SKIP_MARKER
+from roi_qdrant.ingest.plan import is_own_file
 from roi_qdrant.ingest.repeats import Repeats
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sync import Round, Sync
@@ -31,27 +31,25 @@ from roi_qdrant.store.records import StoredImage
 Source = ImageSource | ImageRecord | Mapping[str, Any]
 ROUND_BYTES = 32 << 20  # of images held in memory
 
-_SINGLE = (str, os.PathLike, bytes, bytearray, Image.Image, np.ndarray, ImageRecord, Mapping)
+_SINGLE = (str, os.PathLike, bytes, bytearray, Page, Image.Image, np.ndarray, ImageRecord, Mapping)
 _STREAM_ROUND = 1000
 _log = logging.getLogger("roi_qdrant")
 
 
 def ingest(
-    sync: Sync, sources: Any, table: MetadataTable | None, text_fields: Sequence[str] | None, prune: bool
+    sync: Sync, sources: Any, table: MetadataTable | None, text_fields: Sequence[str] | None
 ) -> IngestReport:
     reader, fields = _Reader(sync, table), _field_names(text_fields)
-    rounds = reader.rounds(_entries(sources))
-    first = [*islice(rounds, 1)]  # wrong paths and tables are refused here, before anything changes
-    sync.store.choose_text_fields(fields)
-    sync.run(chain(first, rounds))
+    sync.run(reader.rounds(_entries(sources)), lambda: sync.store.choose_text_fields(fields))
     for field in fields or ():
         if not sync.store.manifest.has_field(field):
             _log.warning("no image has the text field %r", field)
-    gone = [
-        record for record in reader.in_scope if not sync.is_claimed(record) and is_gone(record.path or "")
-    ]
+    unmet = [(sync.disk.presence(one), one) for one in reader.in_scope if not sync.is_claimed(one)]
     sync.report.unmatched = table.unmatched() if table else []
-    return sync.finish(gone, prune=prune)
+    return sync.finish(
+        gone=(record for presence, record in unmet if presence == "gone"),
+        unreachable=(record for presence, record in unmet if presence == "unreachable"),
+    )
 
 
 def _entries(sources: Any) -> Iterable[Any]:
@@ -87,7 +85,7 @@ class _Reader:
     def __init__(self, sync: Sync, table: MetadataTable | None) -> None:
         self._sync, self._store, self._table = sync, sync.store, table
         self._repeats = Repeats(sync.fail)
-        self._listed: dict[str | None, list[StoredImage]] = {}
+        self._listed: set[str] = set()
         self._roots: list[str] = []
         self.in_scope: list[StoredImage] = []
 
@@ -102,12 +100,10 @@ class _Reader:
         for batch in batched_by_weight(groups, lambda group: _weight(group[0]), ROUND_BYTES, size):
             images = self._repeats.merged([wanted for group in batch for wanted in group])
             if self._table:
-                self._table.apply(
-                    images, self._roots, {record.path or "" for record in self.in_scope}, self._store
-                )
+                self._table.apply(images, self._roots, {record.path or "" for record in self.in_scope})
             paths = {wanted.path for wanted in images if wanted.path}
-            listed = [record for path in paths for record in self._listed.get(path, ())]
-            yield Round(images, listed + self._store.under(paths - self._listed.keys()))
+            listed = [record for record in self.in_scope if not self._sync.is_claimed(record)]
+            yield Round(images, listed + self._store.under(paths - self._listed))
 
     def _read(self, entry: Any, check: bool) -> list[Wanted]:
         if isinstance(entry, str | os.PathLike):
@@ -130,11 +126,9 @@ class _Reader:
 
     def _wanted(self, record: ImageRecord) -> Wanted:
         wanted = Wanted.of(record.image, self._store.profile.side)
-        anonymous = record.id is None and wanted.path is None
         return replace(
             wanted,
-            id=wanted.hash[:16] if anonymous else None if record.id is None else plain_id(record.id),
-            auto_id=anonymous,
+            id=None if record.id is None else plain_id(record.id),
             metadata=None if record.metadata is None else clean_metadata(record.metadata),
             boxes=None if record.boxes is None else clean_boxes(record.boxes),
         )
@@ -143,7 +137,7 @@ class _Reader:
         if not is_gone(os.path.join(root, SKIP_MARKER)):  # noqa: PTH118
             raise InputError(f"{root} holds a file named {SKIP_MARKER}, so it is not searched for images")
         listing = discover(root)
-        records = [record for record in self._store.under([root]) if record.host is None]
+        records = [*filter(is_own_file, self._store.under([root]))]
         held = sum(not record.missing for record in records)
         if unreadable := dict(listing.failed).get(root):
             raise InputError(f"{root}: {unreadable}")
@@ -157,16 +151,15 @@ class _Reader:
         self._sync.report.skipped += listing.skipped
         for path, reason in listing.failed:
             self._sync.fail(path, reason)
-        fresh: dict[str | None, list[StoredImage]] = {file.path: [] for file in listing.files}
-        for record in records:
-            fresh.get(record.path, []).append(record)
-        self._listed |= fresh
-        return [*map(Wanted.found, listing.files)]
+        self._sync.disk.scanned.add(root)
+        self._listed.update(file.path for file in listing.files)
+        above = root.rstrip(os.sep).count(os.sep)
+        return [Wanted.found(file, file.path.count(os.sep) - above) for file in listing.files]
 
     def _note_lost(self, path: str | None) -> None:
         """A named file is missing only if its folder is still there, with something in it."""
         if path and os.path.isdir(folder := os.path.dirname(path)) and is_gone(path) and os.listdir(folder):
-            self.in_scope += [record for record in self._store.under([path]) if record.host is None]
+            self.in_scope += filter(is_own_file, self._store.under([path]))
 
 
 def _weight(wanted: Wanted) -> int:

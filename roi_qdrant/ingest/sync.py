@@ -1,12 +1,14 @@
 """One run that writes to an index: plan each round, extract what changed, write as results arrive."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import chain, islice
 
 from roi_qdrant.batching import batched
 from roi_qdrant.errors import ImageError
 from roi_qdrant.ingest.extraction import Done, Task
+from roi_qdrant.ingest.pages import put_files, update_files, with_pages
 from roi_qdrant.ingest.plan import Planner, Step
 from roi_qdrant.ingest.pool import Workers, run_jobs
 from roi_qdrant.ingest.report import Failure, IngestReport
@@ -15,7 +17,7 @@ from roi_qdrant.models import ImageId
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.ids import Key, key_of
 from roi_qdrant.store.layout import Store
-from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.records import Absence, StoredImage
 
 _WRITE_IMAGES, _WRITE_SECONDS = 32, 1.0
 _MANY = 5000
@@ -23,28 +25,30 @@ _MANY = 5000
 
 @dataclass
 class Round:
-    """Images that are compared with the store together."""
+    """Images that are compared with the store together, and the records at or near their paths."""
 
     images: list[Wanted]
-    at_paths: list[StoredImage] = field(default_factory=list)
+    nearby: list[StoredImage] = field(default_factory=list)
 
 
 class Sync:
     """The caller holds the store's write lock."""
 
-    def __init__(self, store: Store, workers: Workers, progress: Progress) -> None:
-        self.store, self.report = store, IngestReport()
+    def __init__(self, store: Store, workers: Workers, progress: Progress, prune: bool = False) -> None:
+        self.store, self.report, self.progress = store, IngestReport(), progress
         self.expected: int | None = None  # how many images are coming, if the rounds cannot tell
-        self._workers, self._progress = workers, progress
-        self._planner = Planner(store, progress)
+        self._workers, self._prune = workers, prune
+        self._planner = Planner(store, progress, self.fail)
+        self.disk = self._planner.disk
         self._named: set[Key] = set()
         self._unwritten: list[tuple[Step, Done]] = []
         self._planned = self._extracted = 0
 
-    def run(self, rounds: Iterable[Round]) -> None:
+    def run(self, rounds: Iterable[Round], before_writing: Callable[[], None] = lambda: None) -> None:
+        """`before_writing` is called once the first round has been found in order."""
         profile, written_at = self.store.profile, time.monotonic()
         try:
-            for step, outcome in run_jobs(self._workers, profile, self._jobs(rounds)):
+            for step, outcome in run_jobs(self._workers, profile, self._jobs(rounds, before_writing)):
                 if isinstance(outcome, ImageError):
                     self._fail(step, outcome.reason)
                 else:
@@ -64,40 +68,60 @@ class Sync:
     def fail(self, name: str | ImageId, reason: str) -> None:
         self.report.failed.append(Failure(str(name), reason))
 
-    def keep(self, record: StoredImage) -> None:
-        """Leave a record as it is, though no round names it."""
+    def keep(self, record: StoredImage, hidden: bool) -> None:
+        """Keep a record though no round names it."""
         self._planner.claimed.add(record.key)
+        self._hide([record] if hidden else [], "unreadable")
 
     def is_claimed(self, record: StoredImage) -> bool:
         return record.key in self._planner.claimed
 
-    def finish(self, gone: Iterable[StoredImage] = (), *, prune: bool = False) -> IngestReport:
-        """Hide or delete the records whose image is gone, and have the search graphs brought up to date."""
-        displaced = [record for record in self._planner.displaced if not self.is_claimed(record)]
-        missing = [*{record.key: record for record in (*gone, *displaced)}.values()]
-        self.report.missing += len(missing)
-        if prune:
-            self.store.delete(missing)
+    def finish(
+        self, gone: Iterable[StoredImage] = (), unreachable: Iterable[StoredImage] = ()
+    ) -> IngestReport:
+        """Hide or prune the records whose image is absent, and have the search graphs brought up to date."""
+        away = self._unclaimed([*unreachable, *self._planner.left_behind])
+        gone = self._unclaimed([*gone, *self._planner.displaced])
+        self.report.missing += _images([*gone, *away])
+        self._hide([one for one in away if not one.missing], "unreachable")
+        if self._prune:
+            self.store.delete(with_pages(self.store, gone))
             self.store.sweep_regions()
-            self.report.pruned = len(missing)
+            self.report.pruned = _images(gone)
         else:
-            self.store.update([(record, replace(record, missing=True)) for record in missing])
+            self._hide(gone, "gone")
         if self._extracted > _MANY:
             self._workers.close()  # their memory is better spent on the graph
         self.store.engine.optimize()
         self.report.failed.sort()
         return self.report
 
-    def _jobs(self, rounds: Iterable[Round]) -> Iterator[tuple[Step, Task]]:
-        for images in rounds:
-            steps = self._planner.plan([*filter(self._first_of_its_id, images.images)], images.at_paths)
+    def _unclaimed(self, records: Iterable[StoredImage]) -> list[StoredImage]:
+        return [*{record.key: record for record in records if not self.is_claimed(record)}.values()]
+
+    def _hide(self, records: list[StoredImage], absence: Absence) -> None:
+        update_files(self.store, [(one, replace(one, missing=True, absence=absence)) for one in records])
+
+    def _jobs(
+        self, rounds: Iterable[Round], before_writing: Callable[[], None]
+    ) -> Iterator[tuple[Step, Task]]:
+        planned = map(self._plan, rounds)
+        first = [*islice(planned, 1)]
+        before_writing()
+        for steps, superseded in chain(first, planned):
+            self.store.delete(with_pages(self.store, superseded))
             self._settle([step for step in steps if not step.needs_extraction])
             pending = [step for step in steps if step.needs_extraction]
             if pending:
                 self.store.extractor  # noqa: B018 - fetches the model once, before the workers all try
                 self._planned += len(pending)
                 self._tell()
-            yield from ((step, Task(step.wanted.source, step.record().boxes)) for step in pending)
+            for step in pending:
+                yield step, Task(step.wanted.source, step.record().boxes, every_page=not step.wanted.host)
+
+    def _plan(self, round: Round) -> tuple[list[Step], list[StoredImage]]:
+        images = filter(self._first_of_its_id, self._planner.name_by_content(round.images))
+        return self._planner.plan([*images], round.nearby, self._prune)
 
     def _first_of_its_id(self, wanted: Wanted) -> bool:
         if wanted.id is None:
@@ -106,7 +130,7 @@ class Sync:
         if key not in self._named:
             self._named.add(key)
             return True
-        if wanted.auto_id:  # the same pixels again
+        if wanted.auto_id:  # the same pixels and metadata again
             self.report.unchanged += 1
         else:
             self.fail(wanted.path or wanted.id, f"the id {wanted.id!r} was already given to another image")
@@ -116,33 +140,51 @@ class Sync:
         """Steps whose features are already stored."""
         for some in batched(steps, 1000):
             changes = [(step.old, step.record()) for step in some if step.old]
-            self.store.update(changes)
-            self.store.delete([record for step in some for record in step.replaces])
-            same = sum(
-                (old.path, old.metadata, old.missing) == (new.path, new.metadata, False)
+            update_files(self.store, changes)
+            self._delete_replaced(some)
+            same = _images(
+                old
                 for old, new in changes
+                if (old.path, old.metadata, old.missing) == (new.path, new.metadata, False)
             )
             self.report.unchanged += same
-            self.report.updated += len(changes) - same
+            self.report.updated += _images(old for old, _ in changes) - same
 
     def _fail(self, step: Step, reason: str) -> None:
         record = step.record()
         self.fail(record.path or record.id, reason)
-        # Its features are of pixels that are no longer there.
-        if step.old and step.old.path and step.old.path == record.path and not step.has_content:
-            self.store.update([(step.old, replace(step.old, missing=True))])
+        # Its features are of pixels that are no longer there, and an attached point's payload may be stale.
+        if (old := step.old) and (
+            old.host or (old.path and old.path == record.path and not step.has_content)
+        ):
+            self._hide([old], "unreadable")
 
     def _write(self) -> None:
         if results := self._unwritten:
-            self.store.put(
-                [(replace(step.record(), hash=done.hash), done.extraction) for step, done in results]
+            put_files(
+                self.store,
+                [
+                    (replace(step.record(), hash=done.hash), done.extractions, done.pages)
+                    for step, done in results
+                ],
             )
-            self.store.delete([record for step, _ in results for record in step.replaces])
+            self._delete_replaced(step for step, _ in results)
             self._unwritten = []
-            added = sum(step.old is None and not step.replaces for step, _ in results)
-            self.report.added += added
-            self.report.updated += len(results) - added
+            for step, done in results:
+                for reason in done.failures:
+                    self.fail(step.wanted.path or step.record().id, reason)
+                if step.old or step.replaces:
+                    self.report.updated += len(done.extractions)
+                else:
+                    self.report.added += len(done.extractions)
+
+    def _delete_replaced(self, steps: Iterable[Step]) -> None:
+        self.store.delete(with_pages(self.store, (record for step in steps for record in step.replaces)))
 
     def _tell(self) -> None:
         remaining = (self.expected or 0) - self.report.unchanged
-        self._progress("Indexing", self._extracted, max(self._planned, remaining))
+        self.progress("Indexing", self._extracted, max(self._planned, remaining))
+
+
+def _images(files: Iterable[StoredImage]) -> int:
+    return sum(record.pages or 1 for record in files)

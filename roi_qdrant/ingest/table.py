@@ -7,14 +7,11 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from roi_qdrant.errors import ImageError, InputError
-from roi_qdrant.images.decode import read_file
+from roi_qdrant.errors import InputError
 from roi_qdrant.ingest.wanted import Wanted, canonical, clean_boxes, is_gone
 from roi_qdrant.store.ids import key_of, plain_id
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.tables import MetadataRow, read_metadata
 
@@ -29,9 +26,7 @@ class MetadataTable:
         self._folder = str(Path(path).expanduser().resolve().parent)
         self._matched: set[int] = set()
 
-    def apply(
-        self, images: Sequence[Wanted], roots: Sequence[str], indexed: Collection[str], store: Store
-    ) -> None:
+    def apply(self, images: Sequence[Wanted], roots: Sequence[str], indexed: Collection[str]) -> None:
         """Give the images their ids and metadata, or raise before any of them is stored."""
         files = {wanted.path: wanted for wanted in images if wanted.path}
         finder = _Finder(files, indexed, roots, self._folder)
@@ -42,7 +37,7 @@ class MetadataTable:
                     for claim in [path] if row.id is None else [path, key_of(row.id)]:
                         if lines.setdefault(claim, row.line) != row.line:
                             raise InputError(f"line {lines[claim]} names the same file or id: keep one row")
-                    _describe(files[path], row)
+                    _describe(files[path], row, f"{self._name}, line {row.line}")
                     self._matched.add(place)
             except InputError as error:
                 raise InputError(f"{self._name}, line {row.line}: {error}") from None
@@ -51,32 +46,18 @@ class MetadataTable:
                 f"{self._name}: no row names a file that is being ingested, such as {next(iter(files))}; "
                 f"its first row names {self._rows[0].file!r}"
             )
-        named = {key_of(wanted.id): path for path, wanted in files.items() if wanted.sole}
-        for key, record in store.get([*named]).items():
-            if record.path and record.path not in files and _differs(record.path, named[key]):
-                raise InputError(
-                    f"{self._name}, line {lines[key]}: the id {record.id!r} already belongs to "
-                    f"{record.path}, which is not being ingested: use another id, or remove that image first"
-                )
 
     def unmatched(self) -> list[str]:
         return [row.file for place, row in enumerate(self._rows) if place not in self._matched]
 
 
-def _describe(wanted: Wanted, row: MetadataRow) -> None:
+def _describe(wanted: Wanted, row: MetadataRow, origin: str) -> None:
     metadata = dict(row.metadata)
     if isinstance(metadata.get("boxes"), list):
         wanted.boxes = clean_boxes(metadata.pop("boxes"))
     wanted.metadata = clean_metadata(metadata)
     if row.id is not None:
-        wanted.id, wanted.sole = plain_id(row.id), True
-
-
-def _differs(stored: str, new: str) -> bool:
-    """Whether the stored file is still there, and is not just another copy of the new one."""
-    with suppress(ImageError):
-        return read_file(stored) != read_file(new)
-    return not is_gone(stored)
+        wanted.id, wanted.row = plain_id(row.id), origin
 
 
 class _Finder:

@@ -40,13 +40,17 @@ class Wanted:
     metadata: Json | None = None
     boxes: tuple[Box, ...] | None = None
     host: str | None = None
+    path_key: str = ""
+    shard_key: str | None = None
     auto_id: bool = False
-    sole: bool = False  # its id replaces any other that its file has
+    row: str = ""  # the table and line that gave its id, which then replaces any other that its file has
+    depth: int = 0
+    homes: tuple[int, ...] = ()
 
     @classmethod
-    def found(cls, file: FoundFile) -> "Wanted":
+    def found(cls, file: FoundFile, depth: int = 0) -> "Wanted":
         # With ctime, an edit shows even if the editor puts the modification time back.
-        return cls(file.path, file.size, f"{file.size}:{file.mtime_ns}:{file.ctime_ns}")
+        return cls(file.path, file.size, f"{file.size}:{file.mtime_ns}:{file.ctime_ns}", depth=depth)
 
     @classmethod
     def at(cls, path: str) -> "Wanted":
@@ -89,6 +93,10 @@ def canonical(path: str | os.PathLike[str]) -> str:
         return os.path.realpath(text)
     folder, name = os.path.split(text.rstrip(os.sep))
     return os.path.normpath(os.path.join(os.path.realpath(folder), name))
+
+
+def folder_above(path: str, steps: int) -> str:
+    return path.rsplit(os.sep, steps)[0]
 
 
 def is_gone(path: str) -> bool:

@@ -30,8 +30,10 @@ class Candidates:
         self._sent: list[Nearest] = []
         self._filled: list[Nearest] = []
         self._loaded: Loaded | None = None
-        self._complete = False
-        if options.filter:
+        self._complete = options.among is not None
+        if options.among is not None:
+            self._fetch(options.among)
+        elif options.filter:
             passing = self._engine.scroll("images", (), self._filter(), FEW + 1)
             keys = [key for key, _ in islice(passing, FEW + 1)]
             self._complete = len(keys) <= FEW

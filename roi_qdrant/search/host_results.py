@@ -1,7 +1,7 @@
 """What another system's query returned, in whatever shape, as ids, scores and payloads."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from numbers import Real
 from typing import Any, Literal, NamedTuple, get_args
@@ -22,6 +22,8 @@ class HostResult(NamedTuple):
     id: ImageId
     score: float | None
     payload: Json | None
+    in_order: bool = False  # it is from Qdrant, whose order is its verdict whatever the scores say
+    live: Json | None = None  # its whole payload in their collection, where that was looked up
 
 
 def read_results(results: Any) -> dict[Key, HostResult]:
@@ -58,7 +60,8 @@ def _result(entry: Any) -> HostResult:
         raise InputError(f"the score of candidate {image_id!r:.60} is not a finite number: {score!r:.60}")
     if payload is not None and not isinstance(payload, dict):
         raise InputError(f"the payload of candidate {image_id!r:.60} is not an object")
-    return HostResult(plain_id(image_id), None if score is None else float(score), payload)
+    from_qdrant = "version" in entry if isinstance(entry, dict) else hasattr(entry, "version")
+    return HostResult(plain_id(image_id), None if score is None else float(score), payload, from_qdrant)
 
 
 def _is_finite(score: Any) -> bool:
@@ -66,16 +69,19 @@ def _is_finite(score: Any) -> bool:
     return size < 1e300
 
 
-def higher_is_better(results: Iterable[HostResult], kind: ScoreKind) -> Array:
+def higher_is_better(results: Collection[HostResult], kind: ScoreKind) -> Array:
     """The host's scores, turned so that the best is highest. One without a score counts as its worst."""
     if kind not in get_args(ScoreKind):
         raise InputError(f"scores must be one of {', '.join(get_args(ScoreKind))}, not {kind!r}")
     scores = np.array([math.nan if result.score is None else result.score for result in results])
     given = scores[~np.isnan(scores)]
+    # Results come best first, so scores that only rise are distances. Those of MMR follow no order at all.
+    rising, falling = (given[1:] >= given[:-1]).all(), (given[1:] <= given[:-1]).all()
     if not len(given):
         return scores_from_ranks(len(scores))
-    # Results come best first, so scores that only rise are distances.
-    if kind in ("distance", "rank") or (kind == "auto" and (given[1:] >= given[:-1]).all()):
+    if kind == "auto" and not (rising or falling) and any(result.in_order for result in results):
+        scores[~np.isnan(scores)] = scores_from_ranks(len(given))
+    elif kind in ("distance", "rank") or (kind == "auto" and rising):
         scores = -scores
     scores[np.isnan(scores)] = np.nanmin(scores)
     if kind == "rank":

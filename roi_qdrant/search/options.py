@@ -1,5 +1,6 @@
 """The settings of one search, checked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from roi_qdrant.errors import InputError
 from roi_qdrant.models import KINDS, Array, FeatureStack, Kind
 from roi_qdrant.store.engine import Json
+from roi_qdrant.store.ids import Key
 
 MAX_LIMIT = 10_000
 MAX_TEXT = 10_000
@@ -64,6 +66,7 @@ class SearchOptions:
     fold_copies: bool = False
     candidates: int | None = None
     exact: bool = False
+    among: Sequence[Key] | None = None  # the only images to look at
 
     def __post_init__(self) -> None:
         check_count("limit", self.limit)

@@ -1,5 +1,6 @@
 """Another system's results, re-ordered by a blend of its scores and ours."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,9 +13,11 @@ from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.host_results import HostResult, ScoreKind, higher_is_better
 from roi_qdrant.search.options import check_count, check_fraction
 from roi_qdrant.search.ranked import Ranked, expands
+from roi_qdrant.store.engine import Json
 from roi_qdrant.store.ids import Key
+from roi_qdrant.store.image_key import names_other_image
 from roi_qdrant.store.layout import Store
-from roi_qdrant.store.records import HIT_FIELDS
+from roi_qdrant.store.records import HIT_FIELDS, metadata_in, path_in
 
 Fusion = Literal["weighted", "rrf"]
 _FUSIONS = {"weighted": weighted_fusion, "rrf": rank_fusion}
@@ -36,20 +39,39 @@ class Blend:
             raise InputError(f"fusion must be one of {', '.join(_FUSIONS)}, not {self.fusion!r}")
 
 
-def rerank(store: Store, intent: Intent, results: dict[Key, HostResult], blend: Blend) -> list[Hit]:
+def rerank(
+    store: Store,
+    intent: Intent,
+    results: dict[Key, HostResult],
+    blend: Blend,
+    only_if_indexed: Collection[Key] = (),
+) -> list[Hit]:
     if not intent.positive:
         raise InputError("give an image or a stored id to re-rank by")
-    if not results:
-        return []
     with store.turn(store.engine.in_process):
-        return _rerank(store, intent, results, blend)
+        found = store.engine.retrieve("images", [*results], HIT_FIELDS) if results else {}
+        stored = {key: payload for key, payload in found.items() if _is_current(payload, results[key])}
+        kept = {key: one for key, one in results.items() if key in stored or key not in only_if_indexed}
+        return _rerank(store, intent, kept, stored, blend) if kept else []
 
 
-def _rerank(store: Store, intent: Intent, results: dict[Key, HostResult], blend: Blend) -> list[Hit]:
+def _is_current(stored: Json, result: HostResult) -> bool:
+    """Their collection is the truth: a point that now names another image counts as not indexed."""
+    live = result.payload if result.live is None else result.live
+    if stored["missing"] or live is None or not stored.get("host"):
+        return not stored["missing"]
+    copy = metadata_in(stored) if stored.get("raw_metadata") else stored["metadata"]
+    return not names_other_image(
+        live, copy, stored.get("path_key", ""), path_in(stored), result.live is not None
+    )
+
+
+def _rerank(
+    store: Store, intent: Intent, results: dict[Key, HostResult], stored: dict[Key, Json], blend: Blend
+) -> list[Hit]:
     host = higher_is_better(results.values(), blend.scores)
     keys, profile = [*results], store.profile
-    stored = store.engine.retrieve("images", keys, HIT_FIELDS)
-    indexed = [place for place, key in enumerate(keys) if key in stored and not stored[key]["missing"]]
+    indexed = [place for place, key in enumerate(keys) if key in stored]
 
     ours, ranked = np.full(len(keys), np.nan), None
     if indexed:

@@ -1,11 +1,12 @@
 """An image point's payload, and a region point's."""
 
+import json
 import os
 from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,9 +14,24 @@ from roi_qdrant.models import Array, Box, Features, ImageId
 from roi_qdrant.store.engine import Json
 from roi_qdrant.store.ids import Key, key_of, short_hash
 
-HIT_FIELDS = ("id", "path", "raw_path", "metadata", "missing", "hash", "packed")
-RECORD_FIELDS = (*HIT_FIELDS[:-1], "bytes", "stamp", "regions", "boxes", "host", "auto_id")
+HIT_FIELDS = (
+    "id",
+    "path",
+    "raw_path",
+    "metadata",
+    "raw_metadata",
+    "missing",
+    "hash",
+    "page",
+    "host",
+    "path_key",
+    "packed",
+)
+RECORD_FIELDS = (*HIT_FIELDS[:-1], "bytes", "stamp", "regions", "boxes", "shard_key", "auto_id")
+RECORD_FIELDS += ("pages", "depth", "homes", "absence", "last_hash")
 OWN_INDEXES = {"missing": "bool", "places": "integer", "bytes": "integer", "host": "keyword"}
+
+Absence = Literal["gone", "unreachable", "unreadable"]
 
 
 class Extraction(NamedTuple):
@@ -36,20 +52,41 @@ class StoredImage:
     missing: bool = False
     host: str | None = None  # the collection that it was attached from
     auto_id: bool = False
+    path_key: str = ""  # where in the metadata, a copy of that point's payload, the image is named
+    shard_key: str | None = None  # that point's, as text
+    page: int | None = None  # from 1, in a file of several
+    pages: int = 0  # on a file's first page, how many it has
+    depth: int = 0  # how many steps below the ingested folder the file lies; 0 if it was named alone
+    homes: tuple[int, ...] = ()  # marks of the files that it was taken from while they were out of reach
+    absence: Absence = "gone"  # why it is missing, if it is
+    last_hash: str = ""  # of the content that a record without features stood for
 
     @property
     def key(self) -> Key:
         return key_of(self.id)
 
+    @property
+    def content(self) -> str:
+        return self.hash or self.last_hash
+
+    @property
+    def is_later_page(self) -> bool:
+        return (self.page or 1) > 1
+
     @classmethod
     def from_payload(cls, payload: Json) -> "StoredImage":
         values = {name: payload[name] for name in cls.__dataclass_fields__ if name in payload}
         values.update(path=path_in(payload), boxes=tuple(map(tuple, payload.get("boxes", ()))))
+        values["homes"] = tuple(payload.get("homes", ()))
+        if payload.get("raw_metadata"):
+            values["metadata"] = metadata_in(payload)
         return cls(**values)
 
     def payload(self) -> Json:
         payload = {name: getattr(self, name) for name in self.__dataclass_fields__}
         payload |= {"boxes": [list(box) for box in self.boxes], "raw_path": None, "places": []}
+        payload["homes"] = [*self.homes]
+        payload["raw_metadata"] = json.dumps(self.metadata) if _is_fragile(self.metadata) else None
         if self.path is not None:
             raw = os.fsencode(self.path)
             payload["path"] = raw.decode(errors="replace")
@@ -66,7 +103,18 @@ def path_in(payload: Json) -> str | None:
 
 def metadata_in(payload: Json) -> Json:
     """The caller's own to change: an engine may keep the payload."""
+    if raw := payload.get("raw_metadata"):
+        return json.loads(raw)
     return deepcopy(payload["metadata"]) if payload["metadata"] else {}
+
+
+def _is_fragile(value: Any) -> bool:
+    """Qdrant rounds the last digit of a long float, and between nodes an integer past 63 bits is a float."""
+    if isinstance(value, dict | list):
+        return any(map(_is_fragile, value.values() if isinstance(value, dict) else value))
+    if isinstance(value, float):
+        return len(text := repr(value)) > 15 or "e" in text
+    return isinstance(value, int) and value >= 2**63
 
 
 def place_of(path: str) -> int:

@@ -8,6 +8,7 @@ from roi_qdrant.errors import ImageError, InputError, StoreError
 from roi_qdrant.images.formats import HEAD_BYTES, identify
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.ingest.extraction import content_hash
+from roi_qdrant.ingest.plan import content_id
 from roi_qdrant.ingest.wanted import ImageRecord
 from roi_qdrant.search.examples import Stored
 from roi_qdrant.store.engine import Json
@@ -25,11 +26,11 @@ class Uploads:
             raise InputError(f"the folder for uploads, {self._folder}, is not writable")
 
     def add(self, content: bytes, image_id: str | None, metadata: Json | None) -> StoredImage:
-        digest, known = content_hash(content)[:16], identify(content[:HEAD_BYTES])
+        digest, known = content_hash(content), identify(content[:HEAD_BYTES])
         if known is None:
             raise ImageError("not an image, or not in a supported format")
-        image_id = image_id or digest
-        path = self._folder / f"{_prefix(image_id)}{digest}{known.extensions.split()[0]}"
+        image_id = image_id or content_id(digest, metadata, self._index.get)
+        path = self._folder / f"{_prefix(image_id)}{digest[:16]}{known.extensions.split()[0]}"
         before = self._index.get(image_id)
         self._write(path, content)
         try:
