@@ -14,6 +14,8 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 8000
-HEALTHCHECK CMD ["python", "-c", "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/healthz')"]
+# The first check comes one interval after the start, and `up --wait` waits for it.
+HEALTHCHECK --interval=3s --timeout=5s --start-period=10m --retries=5 CMD ["python", "-I", "-S", "-c", \
+    "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/readyz'); raise SystemExit(c.getresponse().status != 200)"]
 ENTRYPOINT ["roi-qdrant"]
 CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -1,4 +1,4 @@
-# One Qdrant server and the HTTP service. See docs/servers.md.
+# One Qdrant server and the HTTP service. See docs/docker.md.
 name: roi-qdrant
 
 services:
@@ -15,8 +15,15 @@ services:
       - qdrant:/qdrant/storage
     healthcheck:
       # The image has no curl.
-      test: [CMD, bash, -c, ": > /dev/tcp/127.0.0.1/6333"]
-      interval: 5s
+      test:
+        - CMD
+        - bash
+        - -c
+        - >-
+          exec 3<>/dev/tcp/127.0.0.1/6333 && printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3
+          && head -n 1 <&3 | grep -q ' 200 '
+      interval: 2s
+      retries: 10
       start_period: 10m
 
   search:
