@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from qdrant_client import QdrantClient, models
 
-from roi_qdrant import ImageIndex, ImageRecord, InputError, Stored
-from roi_qdrant.store import conditions, layout
+from roi_qdrant import ImageIndex, ImageRecord, InputError, Stored, StoreError
+from roi_qdrant.store import conditions, indexes
 from roi_qdrant.store.filters import checked_filter
 from tests.photos import scene
 
@@ -235,7 +235,7 @@ def test_a_field_that_no_image_has_is_an_error_that_names_the_nearest(index):
 
 def test_fields_without_an_index_or_added_since_are_known(place, monkeypatch):
     monkeypatch.setattr(conditions, "_SAMPLE", 1)
-    monkeypatch.setattr(layout, "MAX_INDEXED_FIELDS", 2)
+    monkeypatch.setattr(indexes, "MAX_INDEXED_FIELDS", 2)
     with ImageIndex.open(**place) as index:
         index.ingest(small({"a": 1}), workers=0)
         before = index._store.manifest
@@ -265,6 +265,8 @@ def test_a_value_equals_only_itself(index):
     expected |= {"n<1.5": [0, 1], "n<=1.5": [0, 1], "n>=30.5": [31], "n>30.5": [31]}
     assert {where: passing(index, where) for where in expected} == expected
     assert passing(index, ["tenant!='1,5'", "n<4"]) == [0, 1, 3]
+    with pytest.raises(InputError, match="holds numbers"):
+        passing(index, "n>=2024-01-01")
     for where in ("x!=1,5", "x!='1,5'", "x=1,5", "n=1 000", "tenant!=007,7"):
         with pytest.raises(InputError, match=r"1\.5|1234\.5"):
             passing(index, where)
@@ -286,3 +288,25 @@ def test_dates_answer_alike_under_either_index(index, schema):
             matching = {"must": {"key": key, "match": {"any": [day, "2023-12-31T00:00:00", "never"]}}}
             assert passing(index, f"{key}={day}") == passing(index, filter=matching) == [n]
             assert passing(index, f"{key}!={day}") == [other for other in range(6) if other != n]
+
+
+def test_dates_and_keys_in_lists_pass_a_server_that_forbids_scans(node, protocol):
+    node.strict = models.StrictModeConfig(
+        enabled=True, unindexed_filtering_retrieve=False, unindexed_filtering_update=False
+    )
+    with node.open(protocol) as index:
+        metadata = [{"taken": day, "sales": [{"on": day, "n": n}]} for n, day in enumerate(DAYS)]
+        index.ingest(small(*metadata), workers=0)
+        on_a_day = {"key": "on", "match": {"value": DAYS[2]}}
+        for asked, expected in (
+            ({"where": "taken>=2024-01-01"}, {1, 2, 3, 4}),
+            ({"where": f"taken={DAYS[1]}"}, {1}),
+            ({"where": [f"sales.on!={DAYS[1]}", "sales[].n<3"]}, {0, 2}),
+            ({"where": "sales[].n=3"}, {3}),
+            ({"where": "sales[].n=3.0"}, {3}),
+            ({"filter": {"must_not": {"key": "taken", "match": {"any": DAYS[1:]}}}}, {0}),
+            ({"filter": {"must": {"nested": {"key": "sales", "filter": {"must": on_a_day}}}}}, {2}),
+        ):
+            assert {hit.id for hit in index.search(scene(0), (0, 0, 99, 99), **asked)} == expected
+        with pytest.raises(StoreError, match="the nearest field is 'taken'"):
+            index.images(where="takn>=2024-01-01")

@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.store.date_matches import indexed_date_matches
 from roi_qdrant.store.engine import Json, all_of
 from roi_qdrant.store.filters import keys_read, over_metadata, quoted
 from roi_qdrant.store.layout import Store
@@ -39,12 +40,16 @@ def user_filter(store: Store, filter: Any, where: Where) -> Json | None:
         whole, unknown = read()
         for key in unknown:
             _require_field(store, key)
-    return whole
+    return indexed_date_matches(store.engine, whole, _fields(store)) if whole and given else whole
 
 
 def _fields(store: Store) -> Schemas:
     bulky = {f"metadata.{quoted(name)}": None for name in store.manifest.bulky_fields}
-    return {**bulky, **_found.get(store, {}), **store.manifest.indexes}
+    fields = {**bulky, **_found.get(store, {}), **store.manifest.indexes}
+    for key, index in store.manifest.adopted_indexes().items():  # a host decides how its dates are indexed
+        if {fields.get(key), index["type"]} == {"datetime", "keyword"}:
+            fields[key] = index["type"]
+    return fields
 
 
 def _remember(store: Store, fields: Schemas) -> None:

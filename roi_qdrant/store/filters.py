@@ -195,7 +195,12 @@ def keys_read(filter: Json) -> Iterator[str]:
     for condition, _ in _leaves(filter):
         if key := condition.get("key"):
             yield key
-            yield from (f"{key.removesuffix('[]')}[].{one}" for one in keys_read(condition.get("filter", {})))
+            yield from (nested_prefix(key) + inner for inner in keys_read(condition.get("filter", {})))
+
+
+def nested_prefix(key: str) -> str:
+    """What the keys within a `nested` condition on this key start with."""
+    return f"{key.removesuffix('[]')}[]."
 
 
 def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:

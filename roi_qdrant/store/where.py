@@ -72,9 +72,15 @@ def _condition(key: str, operator: str, value: str, schemas: Schemas) -> Json:
     tests = _equalities(value)
     # Only the field's own type, where known: one unindexed alternative would make the engine scan.
     readings = [tests[schema]] if schema in tests else tests.values()
-    if schema == "datetime" and is_date(value):
-        readings = [{"range": {"gte": value, "lte": value}}]
+    if schema == "integer" and schema not in tests and "float" in tests and float(value).is_integer():
+        readings = [tests["float"]]
+    elif schema == "datetime" and is_date(value):
+        readings = [same_moment(value)]
     return {"must_not" if operator in _NEGATIONS else "should": [{"key": key, **test} for test in readings]}
+
+
+def same_moment(date: str) -> Json:
+    return {"range": {"gte": date, "lte": date}}
 
 
 def _equalities(value: str) -> dict[str | None, Json]:
@@ -115,5 +121,7 @@ def _bound(key: str, bound: str, value: str, schema: str | None) -> float | str:
         raise InputError(
             f"{key} must compare with a number or a date such as 2024-01-31, not {value!r}"
         ) from None
+    if schema in ("integer", "float"):  # such as a spreadsheet's count of days
+        raise InputError(f"{key} holds numbers, so it does not compare with the date {value}")
     whole_day = len(value) <= len("2024-01-31") and bound in ("lte", "gt")
     return (datetime.combine(moment, time.max) if whole_day else moment).isoformat()
