@@ -69,7 +69,7 @@ def _check_condition(condition: Any, depth: int) -> None:
         case {"nested": {"filter": inner}}:
             _check_condition(inner, depth + 1)
         case {"key": key, **tests}:
-            if len(both := sorted(tests.keys() & _TEST_FIELDS)) > 1:
+            if len(both := sorted(name for name in _TEST_FIELDS if name in tests)) > 1:
                 raise InputError(
                     f"the condition on {key!r} has both `{both[0]}` and `{both[1]}`: "
                     "write one condition for each, under `must` or `should`"

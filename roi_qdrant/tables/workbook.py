@@ -59,7 +59,8 @@ class _Workbook:
                 logging.getLogger("roi_qdrant").warning(
                     "only the workbook's sheet %r is read, not %r", sheet.title, others[0].title
                 )
-            lines, blanks = {}, set()
+            lines: dict[int, list[str]] = {}
+            blanks: set[str] = set()
             for line, cells in self._rows(sheet):
                 lines[line] = self._texts(cells)
                 blanks.update(one.coordinate for one in cells if _may_be_formula(one))

@@ -8,7 +8,7 @@ from fastapi import HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
-from starlette.datastructures import FormData, ImmutableMultiDict
+from starlette.datastructures import FormData
 from starlette.requests import ClientDisconnect
 
 from roi_qdrant.errors import InputError
@@ -31,7 +31,7 @@ class QueryRoute(APIRoute):
                 )
             if request.query_params and not model:
                 raise InputError(f"{next(iter(request.query_params))}: no such field")
-            _refuse_repeats(request.query_params, repeatable)
+            _refuse_repeats(request.query_params.multi_items(), repeatable)
             return await answer(request)
 
         return handle
@@ -62,8 +62,8 @@ def _repeatable(model: type[BaseModel]) -> set[str]:
     return {name for name, field in model.model_fields.items() if field.default == []}
 
 
-def _refuse_repeats(sent: ImmutableMultiDict[str, Any], repeatable: set[str]) -> None:
-    for name, count in Counter(name for name, _ in sent.multi_items()).items():
+def _refuse_repeats(fields: list[tuple[str, Any]], repeatable: set[str]) -> None:
+    for name, count in Counter(name for name, _ in fields).items():
         if count > 1 and name not in repeatable:
             raise InputError(f"{name}: give it only once")
 
@@ -87,12 +87,14 @@ async def _read(request: Request) -> FormData:
 
 
 def _validated(model: type[BaseModel], repeatable: set[str], sent: FormData) -> BaseModel:
-    _refuse_repeats(sent, repeatable)
+    # An HTML form sends even a field that is left blank.
+    given = [(name, value) for name, value in sent.multi_items() if value != "" or name in repeatable]
+    _refuse_repeats(given, repeatable)
     values: dict[str, Any] = {}
-    for name, value in sent.multi_items():
+    for name, value in given:
         if name in repeatable:
             values.setdefault(name, []).append(value)
-        elif value != "":  # as an HTML form sends a field that is left blank
+        else:
             values[name] = value
     try:
         return model.model_validate(values)
