@@ -48,6 +48,14 @@ def index(tmp_path_factory):
         yield index
 
 
+def text_page(seed):
+    rng, pixels = np.random.default_rng(seed), np.full((550, 425, 3), 255, np.uint8)
+    for top in range(50, 510, 12):
+        line = "".join(rng.choice([*"abcdeghknopqsuvxyz  "], 64))
+        cv2.putText(pixels, line, (40, top), cv2.FONT_HERSHEY_SIMPLEX, 0.3, (0, 0, 0), 1, cv2.LINE_AA)
+    return pixels
+
+
 def ids(hits):
     return [hit.id for hit in hits]
 
@@ -172,6 +180,35 @@ def test_copies_fold_into_one_hit(index):
     hits = index.search(scene(7), fold_copies=True)
     assert {hits[0].id, *(copy.id for copy in hits[0].copies)} == {7, "large 7", "jpeg 7"}
     assert len(hits) == 10 and not any(hit.copies for hit in hits[1:])
+
+
+def folded(store, pictures, profile=None):
+    """The groups of names that a search for the first picture gives."""
+    with ImageIndex.open(store, profile=profile) as index:
+        index.ingest([ImageRecord(pixels, name) for name, pixels in pictures.items()], workers=0)
+        hits = index.search(next(iter(pictures.values())), limit=len(pictures), fold_copies=True)
+    return {frozenset([hit.id, *(copy.id for copy in hit.copies)]) for hit in hits}
+
+
+@pytest.mark.parametrize("profile", ["visual", "paper", "semantic:patches=64"])
+def test_turned_and_mirrored_copies_fold_and_pages_of_text_do_not(tmp_path, profile):
+    photo = scene(7)
+    copies = {f"turned {turns}": np.rot90(photo, turns) for turns in range(4)}
+    copies |= {f"{name}, mirrored": pixels[:, ::-1] for name, pixels in copies.items()}
+    others = {f"page {n}": text_page(n) for n in range(1, 5)}
+    others |= {"stretched": cv2.resize(photo, (128, 192)), "crop": photo[8:, 12:], "tinted": photo // 2}
+    others |= {"marked": with_badge(photo, (80, 50, 12, 12))}
+    twins = {"page": text_page(0), "the same page": text_page(0)}
+    expected = {frozenset(copies), frozenset(twins), *(frozenset([name]) for name in others)}
+    assert folded(tmp_path, copies | others | twins, profile) == expected
+
+
+def test_forms_that_differ_in_one_number_do_not_fold(tmp_path):
+    forms = {number: text_page(0) for number in range(6)}
+    for number, pixels in forms.items():
+        cv2.rectangle(pixels, (20, 10), (150, 60), (20, 60, 150), -1)
+        cv2.putText(pixels, f"No. {number}", (300, 30), cv2.FONT_HERSHEY_SIMPLEX, 0.4, (0, 0, 0))
+    assert len(folded(tmp_path, forms)) == 6
 
 
 def test_a_page_that_folding_leaves_short_is_filled_from_deeper(tmp_path):

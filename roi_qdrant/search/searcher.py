@@ -4,7 +4,7 @@ import numpy as np
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.models import Array
-from roi_qdrant.ranking.copies import copies_of
+from roi_qdrant.ranking.copies import Copies
 from roi_qdrant.search.candidates import Candidates
 from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.hits import Copy, Hit
@@ -73,8 +73,9 @@ def _page(loaded: Loaded, scores: Array, options: SearchOptions) -> dict[int, li
     if not options.fold_copies:
         return {image: [] for image in order[: options.limit].tolist()}
     page: dict[int, list[int]] = {}
+    among = Copies(loaded.thumbnails, loaded.stack.sizes, [payload["hash"] for payload in loaded.payloads])
     while len(order) and len(page) < options.limit:
-        copies = copies_of(0, loaded.thumbnails[order], loaded.stack.sizes[order])
+        copies = among.of(order[0], order)
         page[int(order[0])] = order[copies][1:].tolist()
         order = order[~copies]
     return page
