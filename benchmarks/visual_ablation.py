@@ -23,7 +23,7 @@ from roi_qdrant.evaluation import Example, LabelledSet
 from roi_qdrant.features import object_saliency, tiles
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query
-from roi_qdrant.profiles import resolve_profile, visual, visual_matching
+from roi_qdrant.profiles import resolve_profile, visual, visual_matching, visual_placing
 from roi_qdrant.profiles.visual_descriptor import ASPECTS, describe, shipped_projections
 from roi_qdrant.profiles.visual_histograms import histograms, to_canvas
 from roi_qdrant.search.exhaustive import rank_stack
@@ -139,7 +139,7 @@ def search_variants(data):
     yield "The tiles", patch.object(visual, "tiling", whole_only)
     yield "The detected region", patch.object(visual, "main_object", lambda _: tiles.WHOLE[0])
     yield "Describing a box at the tiles' scale", patch.object(visual, "BOX_SCALE", 1)
-    yield "The sketch", patch.object(visual_matching, "_SKETCHED", 0)
+    yield "The sketch", patch.object(visual_placing, "_SKETCHED", 0)
     yield "Box voting", patch.multiple("roi_qdrant.features.box_voting", _TEMPERATURE=1e-6, _RESHAPING=0)
     yield "Damping (plain PCA)", refitted(data, shrinkage=1e6)
     yield "Whitening", refitted(data, whitening={"global": 0, "region": 0})

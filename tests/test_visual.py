@@ -21,6 +21,7 @@ from roi_qdrant.profiles import resolve_profile
 from roi_qdrant.profiles.visual_descriptor import shipped_projections
 from roi_qdrant.search.examples import describe
 from roi_qdrant.search.exhaustive import rank_stack
+from roi_qdrant.store import edge_settings
 from tests.photos import scene, with_badge, write_photos
 
 PROFILE = resolve_profile("visual")
@@ -124,10 +125,24 @@ def test_copies_come_first(samples, collection):
 def test_a_crop_finds_its_source_and_its_place(samples, collection, box):
     for image, pixels in enumerate(samples[:3]):
         crop = cut(pixels, box, 1.3)
-        order, _, found = search(box_query(crop), collection)
-        assert order[0] == image
-        assert np.abs(found - box).max() < 35
-        assert search(Query(extract(crop)), collection)[0][0] == image
+        for query in (box_query(crop), Query(extract(crop))):
+            order, _, found = search(query, collection)
+            assert order[0] == image
+            assert np.abs(found - box).max() < 35
+
+
+def test_a_small_crop_finds_a_source_that_its_vectors_put_just_behind(samples, collection):
+    box = (189, 11, 170, 170)
+    query = Query(extract(cut(samples[0], box)))
+    assert search(query, collection, UNEXPANDED)[0][0] != 0
+    order, _, found = search(query, collection)
+    assert order[0] == 0 and is_located(found, [box])
+
+
+def test_a_copy_is_boxed_whole(samples, collection):
+    for pixels in samples:
+        for copy in (pixels, jpeg(pixels, 20), pixels[:, ::-1]):
+            assert tuple(search(Query(extract(copy)), collection)[2]) == (0, 0, *pixels.shape[1::-1])
 
 
 @pytest.mark.parametrize("tall", [False, True])
@@ -207,7 +222,8 @@ def test_a_hits_box_does_not_depend_on_how_many_regions_other_hits_have():
     assert np.array_equal(alone, beside[:6])
 
 
-def test_an_index_returns_what_an_exhaustive_search_does(tmp_path):
+def test_an_index_returns_what_an_exhaustive_search_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge_settings, "SCAN_BYTES", 1 << 14)
     paths = write_photos(tmp_path / "photos", 450)
     with ImageIndex.open(tmp_path / "store") as index:
         index.ingest(paths, workers=0)
@@ -217,7 +233,7 @@ def test_an_index_returns_what_an_exhaustive_search_does(tmp_path):
                 & {hit.id for hit in index.search(scene(seed), box=box, limit=20, exact=True)}
                 for seed in range(1000, 1005)
             ]
-            assert sum(map(len, shared)) >= 95
+            assert sum(map(len, shared)) >= 98
         first, *others = index.search(paths[7])
         again = index.search(Stored(first.id))
         assert again[0].id == first.id and again[0].score > 0.999

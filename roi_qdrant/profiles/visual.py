@@ -13,6 +13,7 @@ from roi_qdrant.features.sketches import SKETCH_SIZE, to_sketch
 from roi_qdrant.features.tiles import WHOLE, tiling, to_boxes
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
 from roi_qdrant.profiles import visual_matching as matching
+from roi_qdrant.profiles import visual_placing as placing
 from roi_qdrant.profiles.base import Probe, Profile, Space
 from roi_qdrant.profiles.visual_descriptor import describe, shipped_projections, size_of
 from roi_qdrant.profiles.visual_histograms import LAYOUT_GRID, Canvas, edge_shares, histograms, to_canvas
@@ -82,7 +83,7 @@ class VisualProfile(Profile):
         return matching.probes(query)
 
     def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
-        locate = super().locate if query.box is None else matching.refined_boxes
+        locate = placing.picture_boxes if query.box is None else placing.refined_boxes
         return locate(query, stored, similarities, images)
 
     def _describe(

@@ -1,23 +1,22 @@
-"""How the `visual` profile scores a query, improves it from its first matches, and says where it matched."""
+"""How the `visual` profile scores a query, and improves it from its first matches."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 
-from roi_qdrant.features.box_voting import voted_boxes
 from roi_qdrant.features.diffusion import DEPTH, FEWEST, common_theme
-from roi_qdrant.features.sketches import Part
-from roi_qdrant.features.tiles import to_boxes
-from roi_qdrant.models import KINDS, Array, FeatureStack, Query
+from roi_qdrant.models import Array, FeatureStack, Query, Weights
 from roi_qdrant.profiles.base import Probe
-from roi_qdrant.profiles.visual_descriptor import Level, balance, scale_aspects
+from roi_qdrant.profiles.visual_descriptor import Level, balance, scale_aspects, size_of
+from roi_qdrant.profiles.visual_placing import overlooked_source
 
+_DEFAULT_WEIGHTS = (1, 1, 0)
 _GLOBAL_SHARE = 0.7
 _HINT_SHARE = 0.8
 _QUERY_IN_THEME = {"global": 0.0, "region": 0.3}
-_SKETCHED = 3  # the most images that are searched for the query's sketch
-_LEAST_FIT = 0.8
+_SOURCE_LEAD = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +24,7 @@ class Expanded(Query):
     """A query with hints, which can only raise a score: region vectors if it has a box, else global ones.
 
     The first is what its best matches have in common, and the second keeps the very best in front.
+    A third lifts the picture that the query was cut from, if that did not come first.
     """
 
     hints: Array = field(kw_only=True)
@@ -68,7 +68,13 @@ def expand(query: Query, stored: FeatureStack, similarities: Array, scores: Arra
     theme = common_theme(sought, _weighed(query, level, nearest))
     theme = balance(level, theme + _QUERY_IN_THEME[level] * own)
     leader = vectors[scores.argmax()] * (nearest @ _weighed(query, level, theme)).max()
-    return Expanded(query.features, query.box, query.weights, hints=np.stack([theme, leader]))
+    expanded = Expanded(query.features, query.box, query.weights, hints=np.stack([theme, leader]))
+    if query.box is not None or (source := overlooked_source(query, stored, similarities, scores)) is None:
+        return expanded
+    ahead = _with_hints(expanded, level, scores, vectors)[allowed].max() + _SOURCE_LEAD
+    hinted = scores[source] + (ahead - scores[source]) / _HINT_SHARE
+    lift = np.float32(2 * hinted - 1) * vectors[source]
+    return replace(expanded, hints=np.stack([theme, leader, lift]))
 
 
 def probes(query: Query) -> list[Probe]:
@@ -76,7 +82,7 @@ def probes(query: Query) -> list[Probe]:
     collection: Literal["images", "regions"] = "images" if query.box is None else "regions"
     if isinstance(query, Expanded):
         # The first round's candidates are still at hand, so only the hints need a look.
-        theme, leader = _weighed(query, level, own + _HINT_SHARE * (query.hints - own))
+        theme, leader = _weighed(query, level, own + _HINT_SHARE * (query.hints[:2] - own))
         return [Probe(collection, theme, 0.6, effort=0.1), Probe(collection, leader, 0.25, effort=0.1)]
     # A neighbour that is missed here changes the hints, and no later look can make up for that.
     if query.box is not None:
@@ -85,24 +91,6 @@ def probes(query: Query) -> list[Probe]:
         Probe("images", _weighed(query, level, own), 1.3, effort=2),
         Probe("regions", _as_a_part(query), 0.2),
     ]
-
-
-def refined_boxes(query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
-    """(len(images), 4) for a box query. `images` come best first."""
-    width, height = query.features.boxes[0, 2:].tolist()
-    rows, sizes = stored.padded_rows(images), stored.sizes[images]
-    scores = similarities[0, rows]
-    scores[:, 1:][rows[:, 1:] == rows[:, :-1]] = -np.inf  # padding has no vote
-    best = rows[:, 0] + scores.argmax(axis=1)
-    given = stored.kinds[best] == KINDS.index("box")  # the user's own is better than a guess
-    corners = voted_boxes(stored.boxes[rows], scores, width / height, sizes)
-    part = Part(query.features.sketch, (width, height))
-    for place in np.flatnonzero(~given[:_SKETCHED]):
-        fit, found = part.find_in(stored.sketches[images[place]], tuple(sizes[place].tolist()))
-        if fit < _LEAST_FIT:  # a crop's source and its copies come first
-            break
-        corners[place] = found
-    return np.where(given[:, None], stored.boxes[best], to_boxes(corners, sizes))
 
 
 def _own_vector(query: Query) -> tuple[Level, Array]:
@@ -130,11 +118,17 @@ def _scores(query: Query, level: Level, sought: Array, vectors: Array) -> Array:
 
 
 def _weighed(query: Query, level: Level, vectors: Array) -> Array:
-    """Scale both parts, so that a product with a stored vector is the query's blend of their two cosines."""
-    color, texture, _ = _shares(query)
+    return vectors * _gains(query.weights, level)
+
+
+@lru_cache(maxsize=16)
+def _gains(weights: Weights, level: Level) -> Array:
+    """Factors that make a vector's product with a stored one the query's blend of both parts' cosines."""
+    color, texture, _ = weights.shares(*_DEFAULT_WEIGHTS)
     color = color / (color + texture) if color + texture else 0.5
-    return scale_aspects(level, vectors, np.array([2 * color, 2 - 2 * color], np.float32))
+    factors = np.array([2 * color, 2 - 2 * color], np.float32)
+    return scale_aspects(level, np.ones(size_of(level), np.float32), factors)
 
 
 def _shares(query: Query) -> tuple[float, float, float]:
-    return query.weights.shares(1, 1, 0)
+    return query.weights.shares(*_DEFAULT_WEIGHTS)

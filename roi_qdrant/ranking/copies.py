@@ -13,7 +13,7 @@ THUMBNAIL_BYTES = THUMBNAIL_SIDE * THUMBNAIL_SIDE * 3
 _CELLS = np.arange(THUMBNAIL_SIDE**2).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 _FLIPS = [_CELLS, _CELLS[::-1], _CELLS[:, ::-1], _CELLS[::-1, ::-1]]
 _ORIENTATIONS = np.array([[flip.ravel() for flip in _FLIPS], [flip.T.ravel() for flip in _FLIPS]])
-"""(2, 4, cells): the ways to lay a thumbnail down that keep its width and height, and those that swap them."""
+"""(2, 4, cells): the turns and flips that keep width and height, and those that swap them."""
 _SHAPE_SLACK, _COLOR_SLACK, _MOST_SLACK = 0.03, 3, 16
 _CORNER = 16  # in grey levels: a block of 2×2 cells this far from any even slope shows a shape
 _FEWEST_CORNERS, _USUAL_CORNERS = 10, 27
