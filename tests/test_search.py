@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 
 import cv2
 import numpy as np
@@ -23,6 +24,9 @@ from roi_qdrant.profiles.visual import VisualProfile
 from roi_qdrant.ranking.best_match import best_match
 from roi_qdrant.ranking.feedback import with_feedback
 from roi_qdrant.store import edge, edge_reads, edge_settings
+from roi_qdrant.store.engine import Nearest
+from roi_qdrant.store.ids import region_keys
+from roi_qdrant.store.records import HIT_FIELDS
 from tests.photos import save, scene, with_badge
 
 COUNT = 600
@@ -33,18 +37,18 @@ CORNER, CENTRE = (4, 4, 60, 56), (66, 36, 60, 56)
 def index(tmp_path_factory):
     """More images than one round of candidates, with the search graphs built."""
     folder = tmp_path_factory.mktemp("search")
-    with pytest.MonkeyPatch.context() as patch, ImageIndex.open(folder / "store") as index:
-        patch.setattr(edge_settings, "SCAN_BYTES", 1 << 14)
-        records = [ImageRecord(scene(n), id=n, metadata={"n": n, "odd": n % 2 == 1}) for n in range(COUNT)]
-        records += [
-            ImageRecord(
-                save(with_badge(scene(1000), CORNER), folder / "corner.png"), "corner", boxes=[CORNER]
-            ),
-            ImageRecord(with_badge(scene(1001), CENTRE), "centre", boxes=[CENTRE]),
-            ImageRecord(cv2.resize(scene(7), (384, 256)), "large 7"),
-            ImageRecord(save(scene(7), folder / "7.jpg"), "jpeg 7"),
-        ]
-        assert not index.ingest(records, workers=0).failed
+    records = [ImageRecord(scene(n), id=n, metadata={"n": n, "odd": n % 2 == 1}) for n in range(COUNT)]
+    records += [
+        ImageRecord(save(with_badge(scene(1000), CORNER), folder / "corner.png"), "corner", boxes=[CORNER]),
+        ImageRecord(with_badge(scene(1001), CENTRE), "centre", boxes=[CENTRE]),
+        ImageRecord(cv2.resize(scene(7), (384, 256)), "large 7"),
+        ImageRecord(save(scene(7), folder / "7.jpg"), "jpeg 7"),
+    ]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(edge_settings, "SCAN_BYTES", 1 << 14)  # first: a shard records it when it is created
+        with ImageIndex.open(folder / "store") as index:
+            assert not index.ingest(records, workers=0).failed
+    with ImageIndex.open(folder / "store") as index:
         yield index
 
 
@@ -68,6 +72,25 @@ def test_best_match_worked_by_hand():
     )
 
 
+@pytest.mark.parametrize("part", ["images", "regions"])
+def test_a_walk_of_the_graph_finds_the_nearest_vectors(index, part):
+    """A search takes a third of so small an index as candidates, which would hide a poor graph."""
+    engine = index._store.engine
+    with engine._shard(part) as shard:
+        assert shard.info().indexed_vectors_count >= shard.info().points_count
+    loaded = index._store.load(dict(engine.scroll("images", HIT_FIELDS)))
+    keys, vectors = loaded.keys, loaded.stack.global_vectors
+    if part == "regions":
+        counts = np.diff(loaded.stack.starts).tolist()
+        keys, vectors = [*chain(*map(region_keys, keys, counts))], loaded.stack.vectors
+    shares = []
+    for features in (extract(scene(seed)) for seed in range(2000, 2040)):
+        sought = features.vector if part == "images" else features.vectors[0]
+        (found,) = engine.nearest([Nearest(part, sought.tolist(), 10)])
+        shares.append(np.mean([keys[row] in found for row in np.argsort(-vectors @ sought)[:10]]))
+    assert np.mean(shares) >= 0.9
+
+
 @pytest.mark.parametrize("options", [{}, {"box": CENTRE}, {"where": "odd=true"}, {"where": "n>=100"}])
 def test_candidates_hold_the_exhaustive_top(index, options):
     shares = []
@@ -76,7 +99,7 @@ def test_candidates_hold_the_exhaustive_top(index, options):
             ids(index.search(scene(seed), limit=20, exact=flag, **options)) for flag in (False, True)
         )
         shares.append(len({*found} & {*exact}) / 20)
-    assert np.mean(shares) >= 0.9
+    assert np.mean(shares) >= 0.98
 
 
 def test_a_score_does_not_depend_on_the_limit(index):

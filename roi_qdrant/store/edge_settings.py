@@ -29,7 +29,7 @@ def shard_config(part: Part, shape: VectorShape) -> edge.EdgeConfig:
         hnsw_config=edge.HnswIndexConfig(*GRAPHS[part], full_scan_threshold=SCAN_BYTES >> 10),
         optimizers=edge.EdgeOptimizersConfig(
             default_segment_number=2,
-            indexing_threshold=256,
+            indexing_threshold=max(SCAN_BYTES >> 14, 1),  # in KB; 0 would mean never
             max_segment_size=SEGMENT_POINTS * vector_bytes(shape) >> 10,
         ),
         max_search_threads=1,
