@@ -15,6 +15,7 @@ from roi_qdrant import ImageIndex, ServerOptions
 
 PROGRAM = os.environ.get("ROI_QDRANT_TEST_SERVER")
 PROTOCOLS = ("rest", "grpc")
+KEY = "the-key-of-the-tests-and-of-nothing-else"
 _SETTINGS = {
     "telemetry_disabled": "true",
     "service__host": "127.0.0.1",  # the port between nodes too

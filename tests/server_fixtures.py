@@ -7,7 +7,7 @@ import pytest
 from qdrant_client import QdrantClient
 
 from roi_qdrant.store import remote
-from tests.live import PROGRAM, PROTOCOLS, Cluster, Node
+from tests.live import KEY, PROGRAM, PROTOCOLS, Cluster, Node
 
 CLIENTS = PROTOCOLS if PROGRAM else ("local",)
 
@@ -85,6 +85,16 @@ def standin(monkeypatch):
 def server(request):
     """An empty server with a URL: a live one if there is one, else the stand-in."""
     return request.getfixturevalue("node" if PROGRAM else "standin")
+
+
+@pytest.fixture
+def locked_server(request):
+    """As `server`, with an API key."""
+    if PROGRAM:
+        return request.getfixturevalue("start_node")(service__api_key=KEY)
+    fake = request.getfixturevalue("standin")
+    fake.api_key = KEY
+    return fake
 
 
 @pytest.fixture(params=PROTOCOLS)

@@ -15,6 +15,7 @@ from tests.live import Server
 
 DONE = models.UpdateResult(operation_id=0, status=models.UpdateStatus.COMPLETED)
 WRITES = {"upsert", "delete", "batch_update", "update_vectors", "create_index", "delete_index"}
+WRITES |= {"set_payload", "delete_payload", "delete_vectors"}
 WRITES |= {"create_collection", "update_collection", "delete_collection", "update_aliases"}
 
 
@@ -84,8 +85,12 @@ class StandIn(Server):
 
     def _at_most(self, name, setting, value):
         if (most := self._rule(name, setting)) is not None and value > most:
-            status = 429 if setting == "write_rate_limit" else 400
-            raise Refusal(status, f"Limit exceeded {value} > {most} for {setting}")
+            raise Refusal(400, f"Limit exceeded {value} > {most} for {setting}")
+
+    def _within_rate(self, name, setting, cost):
+        """Only a request that could never pass: nothing here is counted over time."""
+        if cost > (self._rule(name, setting) or cost):
+            raise Refusal(429, "request larger than rate limiter capacity, please try to split your request")
 
     def _check_filter(self, name, filter, setting="unindexed_filtering_retrieve"):
         for part in _objects(filter.model_dump(exclude_none=True) if filter else {}):
@@ -101,7 +106,7 @@ class StandIn(Server):
         if not points:
             raise Refusal(400, "Empty update request")
         self._at_most(name, "upsert_max_batchsize", len(points))
-        self._at_most(name, "write_rate_limit", len(points))
+        self._within_rate(name, "write_rate_limit", len(points))
 
     def _info(self, name, body):
         return models.VersionInfo(title="qdrant - vector search engine", version=self.version)
@@ -113,6 +118,9 @@ class StandIn(Server):
         return self.data.get_aliases()
 
     def _update_aliases(self, name, body):
+        for action in body.actions:
+            if hasattr(action, "create_alias") and action.create_alias.alias_name in self.data.collections:
+                raise Refusal(409, f"Collection `{action.create_alias.alias_name}` already exists!")
         return self.data.update_collection_aliases(body.actions)
 
     def _exists(self, name, body):
@@ -142,6 +150,8 @@ class StandIn(Server):
     def _update_collection(self, name, body):
         if body.strict_mode_config:
             self.settings[name].strict_mode_config = body.strict_mode_config
+        if body.params and body.params.write_consistency_factor:
+            self.settings[name].write_consistency_factor = body.params.write_consistency_factor
         self.data.update_collection(name, metadata=body.metadata)
         return True
 
@@ -149,7 +159,8 @@ class StandIn(Server):
         return self.data.delete_collection(name)
 
     def _create_index(self, name, body):
-        self._at_most(name, "max_payload_index_count", len(self._indexes[name]) + 1)
+        if (most := self._rule(name, "max_payload_index_count")) and len(self._indexes[name]) >= most:
+            raise Refusal(400, f"Collection already has the maximum number of payload indices ({most})")
         self._indexes[name][body.field_name] = body.field_schema
         return DONE
 
@@ -159,15 +170,27 @@ class StandIn(Server):
 
     def _upsert(self, name, body):
         self._check_write(name, body.points)
-        return self.data.upsert(name, body.points)
+        if (most := self._rule(name, "max_points_count")) and self.data.count(name).count >= most:
+            raise Refusal(400, f"Max points count limit of {most} reached!")
+        return self.data.upsert(name, body.points, update_filter=body.update_filter)
 
     def _update_vectors(self, name, body):
         self._check_write(name, body.points)
         return self.data.update_vectors(name, body.points)
 
+    def _delete_vectors(self, name, body):
+        return self.data.delete_vectors(name, body.vector, body.points)
+
     def _delete(self, name, body):
-        self._at_most(name, "write_rate_limit", len(body.points))
+        self._within_rate(name, "write_rate_limit", len(body.points))
         return self.data.delete(name, body)
+
+    def _set_payload(self, name, body):
+        self._check_filter(name, body.filter, "unindexed_filtering_update")
+        return self.data.set_payload(name, body.payload, body.filter)
+
+    def _delete_payload(self, name, body):
+        return self.data.delete_payload(name, body.keys, body.filter)
 
     def _batch_update(self, name, body):
         for operation in body.operations:
@@ -175,6 +198,7 @@ class StandIn(Server):
         return self.data.batch_update_points(name, body.operations)
 
     def _retrieve(self, name, body):
+        self._within_rate(name, "read_rate_limit", len(body.ids))
         return self.data.retrieve(name, body.ids, body.with_payload, body.with_vector or False)
 
     def _scroll(self, name, body):
@@ -195,7 +219,8 @@ class StandIn(Server):
         self._at_most(name, "max_query_limit", body.limit or 10)
         self._check_filter(name, body.filter)
         body.with_payload, body.with_vector = body.with_payload or False, body.with_vector or False
-        return self.data.query_batch_points(name, [body.model_copy(update={"params": None})])[0]
+        params = models.SearchParams(idf=body.params.idf) if body.params and body.params.idf else None
+        return self.data.query_batch_points(name, [body.model_copy(update={"params": params})])[0]
 
     def _query_batch(self, name, body):
         self._at_most(name, "search_max_batchsize", len(body.searches))

@@ -10,10 +10,12 @@ from qdrant_client.conversions.conversion import GrpcToRest as In
 from qdrant_client.conversions.conversion import RestToGrpc as Out
 from qdrant_client.conversions.conversion import grpc_field_type_to_payload_schema
 
+from roi_qdrant.store.wire import fitted
 from tests.standin import Dropped, Refusal, Request
 
 CODES = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 404: "NOT_FOUND", 409: "ALREADY_EXISTS"}
 CODES |= {408: "DEADLINE_EXCEEDED", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
+CODES |= {403: "PERMISSION_DENIED", 507: "RESOURCE_EXHAUSTED"}
 
 
 def _field(message, name, convert=lambda value: value):
@@ -35,6 +37,29 @@ def _index(message):
     schema = In.convert_payload_schema_type(grpc_field_type_to_payload_schema(message.field_type))
     params = _field(message, "field_index_params", In.convert_payload_schema_params)
     return models.CreateFieldIndex(field_name=message.field_name, field_schema=params or schema)
+
+
+def _upsert(message):
+    return models.PointsList(
+        points=[*map(In.convert_point_struct, message.points)],
+        update_filter=_field(message, "update_filter", In.convert_filter),
+    )
+
+
+def _new_payload(message):
+    filter = In.convert_filter(message.points_selector.filter)
+    return models.SetPayload(payload=In.convert_payload(message.payload), filter=filter)
+
+
+def _payload_deletion(message):
+    return models.DeletePayload(
+        keys=[*message.keys], filter=In.convert_filter(message.points_selector.filter)
+    )
+
+
+def _vector_deletion(message):
+    points = In.convert_points_selector(message.points_selector).points
+    return models.DeleteVectors(vector=[*message.vectors.names], points=points)
 
 
 def _retrieval(message):
@@ -63,10 +88,7 @@ def _nothing(message):
 
 def _records(records):
     for record in records:  # a server sends an integer past 63 bits as a float
-        record.payload = record.payload or {}
-        for name, value in record.payload.items():
-            if isinstance(value, int) and value >= 2**63:
-                record.payload[name] = float(value)
+        record.payload = fitted(record.payload or {}, grpc=True)
     return [*map(Out.convert_retrieved_point, records)]
 
 
@@ -95,6 +117,7 @@ CALLS = {
         "Get": ("get_collection", _nothing, _result(Out.convert_collection_info)),
         "Update": ("update_collection", In.convert_update_collection, _result()),
         "Delete": ("delete_collection", _nothing, _result()),
+        "List": ("list_collections", _nothing, lambda answer: answer.model_dump()),
         "ListAliases": ("list_aliases", _nothing, lambda answer: answer.model_dump()),
         "UpdateAliases": (
             "update_aliases",
@@ -105,7 +128,10 @@ CALLS = {
     "Points": {
         "CreateFieldIndex": ("create_index", _index, _updated),
         "DeleteFieldIndex": ("delete_index", lambda message: message.field_name, _updated),
-        "Upsert": ("upsert", _each(models.PointsList, "points", "points", In.convert_point_struct), _updated),
+        "Upsert": ("upsert", _upsert, _updated),
+        "SetPayload": ("set_payload", _new_payload, _updated),
+        "DeletePayload": ("delete_payload", _payload_deletion, _updated),
+        "DeleteVectors": ("delete_vectors", _vector_deletion, _updated),
         "UpdateVectors": (
             "update_vectors",
             _each(models.UpdateVectors, "points", "points", In.convert_point_vectors),
@@ -145,6 +171,8 @@ def _handler(standin, method, operation, read, write):
         except Refusal as refusal:
             if refusal.retry_after:
                 context.set_trailing_metadata([("retry-after", str(refusal.retry_after))])
+            if refusal.status == 507:
+                context.set_trailing_metadata([("qdrant-insufficient-storage", "1")])
             context.abort(grpc.StatusCode[CODES[refusal.status]], refusal.message)
         except Dropped:
             context.abort(grpc.StatusCode.UNAVAILABLE, "Socket closed")

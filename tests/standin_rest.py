@@ -29,6 +29,9 @@ ROUTES = {
     "PUT /collections/*/points": ("upsert", models.PointsList),
     "POST /collections/*/points": ("retrieve", models.PointRequest),
     "PUT /collections/*/points/vectors": ("update_vectors", models.UpdateVectors),
+    "POST /collections/*/points/vectors/delete": ("delete_vectors", models.DeleteVectors),
+    "POST /collections/*/points/payload": ("set_payload", models.SetPayload),
+    "POST /collections/*/points/payload/delete": ("delete_payload", models.DeletePayload),
     "POST /collections/*/points/delete": ("delete", models.PointIdsList),
     "POST /collections/*/points/batch": ("batch_update", models.UpdateOperations),
     "POST /collections/*/points/scroll": ("scroll", models.ScrollRequest),
@@ -48,6 +51,10 @@ def read_request(method, path, content):
                 body = model.model_validate_json(content) if model else field
             except ValidationError as error:
                 raise Refusal(400, f"Format error in JSON body: {error}") from error
+            if operation == "update_vectors" and not all(
+                vector.indices for point in body.points for vector in point.vector.values()
+            ):
+                raise Refusal(422, "must specify vectors to update for point")
             return Request(operation, collection, body, len(content), "rest")
     raise Refusal(404, "no such route")
 

@@ -19,18 +19,17 @@ async def until(condition):
             await asyncio.sleep(0.005)
 
 
-def test_an_async_application_attaches_searches_and_reranks(standin, protocol, pauses, shared_photos):
-    standin.add_products(4)
+def test_an_async_application_attaches_searches_and_reranks(server, protocol, shared_photos):
+    server.add_products(4)
 
     async def fetch(point):
         await asyncio.sleep(0)
         return (shared_photos / point.payload["image"]).read_bytes()
 
     async def application():
-        client = standin.client(AsyncQdrantClient, protocol)
+        client = server.client(AsyncQdrantClient, protocol)
         async with await AsyncImageIndex.open(client) as index:
             assert (await index.attach("products", "image", loader=fetch, workers=0)).added == 4
-            standin.fail("retrieve", "drop", Refusal(429, retry_after=3))
             found = await client.query_points("products", query=[1, 0])
             hits = await index.rerank(shared_photos / "003.jpg", found, share=1)
             assert (hits[0].id, hits[0].host_score) == (3, found.points[3].score)
@@ -42,6 +41,15 @@ def test_an_async_application_attaches_searches_and_reranks(standin, protocol, p
         await client.close()
 
     asyncio.run(application())
+
+
+def test_an_async_clients_requests_are_repeated(standin, protocol, pauses):
+    async def application():
+        async with await AsyncImageIndex.open(standin.client(AsyncQdrantClient, protocol)) as index:
+            standin.fail("retrieve", "drop", Refusal(429, retry_after=3))
+            assert await index.get(1) is None
+
+    asyncio.run(application())
     assert pauses[1] == 3
 
 
@@ -50,6 +58,7 @@ def test_the_loop_runs_while_a_rerank_waits_for_the_server(standin, given, share
     async def application():
         store = standin.client(AsyncQdrantClient) if given == "client" else standin.url
         async with await AsyncImageIndex.open(store) as index:
+            standin.requests.clear()
             standin.fail("retrieve", "stall")
             waiting = asyncio.create_task(index.rerank(shared_photos / "000.jpg", [7]))
             await until(lambda: standin.seen("retrieve"))

@@ -9,14 +9,31 @@ import sys
 from pathlib import Path
 
 import pytest
+from qdrant_client import AsyncQdrantClient, QdrantClient
+
+from tests.server_fixtures import CLIENTS
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
 
+@pytest.fixture(params=CLIENTS)
+def their_server(request, monkeypatch):
+    """Where there is a live server, a client for ":memory:" goes there."""
+    if request.param == "local":
+        return
+    address = request.getfixturevalue("node").client_options(request.param)
+    for kind in (QdrantClient, AsyncQdrantClient):
+
+        def connect(client, location=None, *, _connect=kind.__init__, **options):
+            _connect(client, **(options | address))
+
+        monkeypatch.setattr(kind, "__init__", connect)
+
+
 @pytest.fixture
-def run(shared_photos, tmp_path, monkeypatch, capsys):
+def run(their_server, shared_photos, tmp_path, monkeypatch, capsys):
     """In this process, since importing a framework takes longer than its example does."""
     for name in NAMES:
         shutil.copy(shared_photos / name, tmp_path)

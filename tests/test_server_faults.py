@@ -8,9 +8,8 @@ import pytest
 from roi_qdrant import ImageIndex, InputError, ServerOptions, StoreError, StoreUnreachableError
 from roi_qdrant.store.remote import Remote
 from tests.catalogue import records
-from tests.standin import Refusal
-
-KEY = "key-of-the-test"
+from tests.live import KEY
+from tests.standin import WRITES, Refusal
 
 
 @pytest.fixture
@@ -42,9 +41,9 @@ def test_retries_back_off_and_end(standin, protocol, pauses):
 
 def test_the_delay_that_a_429_asks_for_is_kept_within_a_minute(standin, protocol, pauses):
     standin.fail("count", Refusal(429, retry_after=7), Refusal(429, retry_after=9999))
-    standin.fail("retrieve", Refusal(429, retry_after="Wed, 21 Oct 2026 07:28:00 GMT"))
     with standin.open(protocol) as index:
         assert index.info().images == 0
+        standin.fail("retrieve", Refusal(429, retry_after="Wed, 21 Oct 2026 07:28:00 GMT"))
         assert index.get(1) is None
     assert pauses == [7, 60, pytest.approx(0.2, rel=0.26)]
 
@@ -56,6 +55,35 @@ def test_a_refusal_is_not_repeated(standin, protocol, pauses):
     assert pauses == []
 
 
+@pytest.mark.parametrize(
+    ("refusal", "told"),
+    [
+        (Refusal(500, "Service internal error: No space left on device: WAL buffer size exceeds"), "is full"),
+        (Refusal(507), "is full"),
+        (Refusal(429, "request larger than rate limiter capacity"), "allows in a minute"),
+    ],
+)
+def test_what_cannot_pass_is_told_at_once(standin, protocol, pauses, refusal, told, shared_photos):
+    with standin.open(protocol) as index, pytest.raises(StoreError, match=told) as error:
+        standin.fail("upsert", refusal)
+        index.ingest(records(shared_photos, 1), workers=0)
+    assert not isinstance(error.value, StoreUnreachableError)
+    assert pauses == []
+
+
+def test_a_full_server_that_takes_only_deletions_can_be_thinned(standin, protocol, photos):
+    with standin.open(protocol) as index:
+        index.ingest(photos, workers=0)
+        for operation in WRITES - {"delete"}:
+            standin.fail(operation, *[Refusal(507)] * 99)
+        assert index.remove(photos / "000.jpg") == 1
+        for name in ("000.jpg", "001.jpg"):
+            (photos / name).unlink()
+        assert index.ingest(photos, prune=True, workers=0).pruned == 1
+        assert (index.info().images, index.info().missing) == (10, 0)
+        assert index.info().regions == sum(image.regions for image in index.images())
+
+
 def test_a_request_that_stalls_times_out(standin, protocol):
     standin.fail("info", "stall")
     with pytest.raises(StoreUnreachableError, match=r"(?i)cannot reach.*(timed out|deadline)"):
@@ -63,8 +91,8 @@ def test_a_request_that_stalls_times_out(standin, protocol):
 
 
 def test_an_ingest_that_loses_its_server_resumes(standin, pauses, shared_photos):
-    standin.fail("upsert", None, *["drop"] * 5)
     with standin.open() as index:
+        standin.fail("upsert", None, *["drop"] * 5)
         with pytest.raises(StoreUnreachableError):
             index.ingest(records(shared_photos, 2), workers=0)
         assert index.search(shared_photos / "000.jpg") == []
@@ -110,13 +138,13 @@ def test_a_url_that_is_not_valid(url):
         Remote(url, ServerOptions())
 
 
-def test_the_key_comes_from_the_options_or_the_environment(standin, protocol, monkeypatch):
-    standin.api_key = KEY
+def test_the_key_comes_from_the_options_or_the_environment(locked_server, protocol, monkeypatch):
+    monkeypatch.delenv("QDRANT_API_KEY", raising=False)
     with pytest.raises(StoreError, match="check QDRANT_API_KEY"):
-        standin.open(protocol)
-    standin.open(protocol, api_key=KEY).close()
+        locked_server.open(protocol)
+    locked_server.open(protocol, api_key=KEY).close()
     monkeypatch.setenv("QDRANT_API_KEY", f"{KEY}\n")
-    with standin.open(protocol) as index:
+    with locked_server.open(protocol) as index:
         assert KEY not in repr(index.info())
 
 
@@ -144,7 +172,7 @@ def test_the_command_fails_in_one_line_without_the_key(standin, cli):
     )
 
 
-def test_the_callers_client_stays_open(standin):
-    client = standin.client()
+def test_the_callers_client_stays_open(server):
+    client = server.client()
     ImageIndex.open(client).close()
     assert client.collection_exists("images_images")

@@ -27,15 +27,20 @@ class Target:
     grpc_port: Annotated[int, _option("The server's gRPC port.", min=1, max=65535)] = 6334
     timeout: Annotated[int, _option("Seconds that a request to the server may take.", min=1)] = 30
     retries: Annotated[int, _option("How often to repeat a request that may yet pass.", min=0)] = 4
+    ca_cert: Annotated[
+        str | None,
+        _option(
+            "A PEM file of the authority that signed the server's certificate.", envvar="ROI_QDRANT_CA_CERT"
+        ),
+    ] = None
     shards: Annotated[int | None, _option("Shards of a new index on a server.", min=1)] = None
     replicas: Annotated[int | None, _option("Replicas of a new index on a server.", min=1)] = None
 
     def open(self, profile: str | None = None, *, create: bool = False) -> "ImageIndex":
         from roi_qdrant import ImageIndex, ServerOptions
 
-        server = ServerOptions(
-            None, self.grpc, self.grpc_port, self.timeout, self.retries, self.shards, self.replicas
-        )
+        names = ("grpc", "grpc_port", "timeout", "retries", "shards", "replicas", "ca_cert")
+        server = ServerOptions(**{name: getattr(self, name) for name in names})
         return ImageIndex.open(
             self.store, self.collection, profile, create=create, server=server, wait=self.wait
         )

@@ -1,6 +1,8 @@
 """Rebuild an index under another profile, beside the old one, and then swap the two."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 from roi_qdrant.errors import StoreError
 from roi_qdrant.ingest.attach import Loader
@@ -13,7 +15,8 @@ from roi_qdrant.progress import Progress
 from roi_qdrant.store.layout import Store
 from roi_qdrant.store.manifest import Manifest
 
-_CATCH_UPS = 5
+_CATCH_UPS = 4
+_FEW = 64  # changed images, for which other writers can wait
 
 
 def reindex(
@@ -24,34 +27,76 @@ def reindex(
     loader: Loader | None,
     skip_unreadable: bool,
 ) -> IngestReport:
-    """The caller holds the old index's write lock."""
+    """The caller is within the old index's `writing`."""
     kept = {name: getattr(old.manifest, name) for name in ("text_fields", "host", "host_indexes")}
     manifest = replace(Manifest.new(profile), **kept)
     engine = old.engine.successor()
     try:
         if (unfinished := Store.open(engine, None)) and unfinished.manifest.signature != manifest.signature:
-            engine.drop()
+            unfinished.in_turn(lambda _: engine.drop())
         new = Store.create(engine, profile, manifest)
         with new.writing("a reindex"):
-            new.save_manifest(parameters=manifest.parameters, host=manifest.host)
-            new.adopt_indexes(manifest.host_indexes)
-            new.choose_text_fields(manifest.text_fields)
-            records = _records(old)
-            # A server has no lock, so other processes may have written to the old index meanwhile.
-            for _ in range(_CATCH_UPS):
-                report = refill(Sync(new, workers, progress), records, loader, skip_unreadable)
-                before, records = records, _records(old)
-                if records == before:
-                    break
-            else:
-                raise StoreError("the index keeps changing: pause its other writers, and run reindex again")
-        old.engine.adopt(engine)
+            new.save_manifest(parameters=manifest.parameters)
+            rebuild = _Rebuild(old, new, lambda: Sync(new, workers, progress), loader, skip_unreadable)
+            # One turn for all of it, which keeps a second reindex out.
+            return new.in_turn(lambda _: rebuild.run())
     finally:
         engine.release()
-    return report
 
 
-def _records(old: Store) -> Records:
-    records = {record.key: record for record in old.scan()}
-    old.engine.release()
-    return records
+@dataclass
+class _Rebuild:
+    """On a server, others write to the old index meanwhile. They wait only for the last few changes."""
+
+    old: Store
+    new: Store
+    start_sync: Callable[[], Sync]
+    loader: Loader | None
+    skip_unreadable: bool
+    filled: Records | None = None
+    report: IngestReport = field(default_factory=IngestReport)
+
+    def run(self) -> IngestReport:
+        self._carry_settings(self.old.manifest)
+        records: Records | None = self._records()
+        for tries_left in reversed(range(_CATCH_UPS)):
+            if records is not None:
+                self._fill_unless_overtaken(records)
+                records = self.old.in_turn(partial(self._finish, _FEW if tries_left else None))
+        return self.report
+
+    def _fill_unless_overtaken(self, records: Records) -> None:
+        sync = self.start_sync()
+        try:
+            self._fill(sync, records)
+        except StoreError:
+            # An image that could not be read may have been removed since, with its file.
+            if not sync.report.failed or self._records() == records:
+                raise
+
+    def _finish(self, most_changes: int | None, manifest: Manifest) -> Records | None:
+        """Swap, or else return the records, if too many have changed to keep other writers waiting."""
+        records, filled = self._records(), self.filled
+        if records != filled:
+            changes = sum(record != (filled or {}).get(key) for key, record in records.items())
+            if most_changes is not None and changes > most_changes:
+                return records
+            self._fill(self.start_sync(), records)
+        self._carry_settings(manifest)
+        self.old.engine.adopt(self.new.engine)
+        return None
+
+    def _fill(self, sync: Sync, records: Records) -> None:
+        added, self.filled = self.report.added, None
+        self.report, self.filled = refill(sync, records, self.loader, self.skip_unreadable), records
+        self.report.added += added
+        self.report.unchanged = max(self.report.unchanged - added, 0)
+
+    def _carry_settings(self, manifest: Manifest) -> None:
+        self.new.save_manifest(host=manifest.host, host_indexes=manifest.host_indexes)
+        self.new.choose_text_fields(manifest.text_fields)
+
+    def _records(self) -> Records:
+        records = {record.key: record for record in self.old.scan()}
+        self.old.engine.release()
+        return records

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any, Literal, NamedTuple, Protocol
+from os import PathLike
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
-from roi_qdrant.errors import InputError
+from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.store.ids import Key
 
+T = TypeVar("T")
 Part = Literal["images", "regions"]
 PARTS: tuple[Part, Part] = ("regions", "images")  # in writing order: the image point is the commit record
 Json = dict[str, Any]
@@ -57,12 +59,17 @@ class ServerOptions:
     retries: int = 4
     shards: int | None = None
     replicas: int | None = None
+    ca_cert: str | PathLike[str] | None = None  # a PEM file of the authorities to trust, for https
 
     def __post_init__(self) -> None:
         for name, least in (("timeout", 1), ("retries", 0), ("shards", 1), ("replicas", 1)):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Real) and float(value) >= least):
                 raise InputError(f"{name} must be at least {least}, not {value!r}")
+
+
+class StoreFullError(StoreError):
+    """A server has no room, or is at a quota. It may still take deletions."""
 
 
 class Engine(Protocol):
@@ -131,10 +138,24 @@ class Engine(Protocol):
     def drop(self) -> None:
         """Delete an unfinished successor."""
 
+    def destroy(self) -> None:
+        """Delete everything of this index, of every generation, and nothing else."""
+
     def release(self) -> None:
         """Let other processes in until the next call."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class SharedEngine(Protocol):
+    """An engine whose `writing` lets other processes write too, so that each change takes a brief turn."""
+
+    def in_turn(self, action: Callable[[Json], T]) -> T:
+        """Call `action` with the manifest while no one else writes. It must be safe to repeat."""
+
+    def latest_manifest(self) -> Json | None:
+        """In one request. None if no writer has changed it."""
 
 
 def all_of(*filters: Json | None) -> Json | None:

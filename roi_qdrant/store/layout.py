@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from roi_qdrant.batching import batched
 from roi_qdrant.errors import InputError, StoreBusyError, StoreError, StoreUnreachableError
 from roi_qdrant.models import Array, FeatureStack
 from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, Space, resolve_profile
-from roi_qdrant.store.engine import PARTS, Engine, Json, Point, VectorShape
+from roi_qdrant.store.engine import PARTS, Engine, Json, Point, SharedEngine, StoreFullError, VectorShape
 from roi_qdrant.store.ids import Key, key_of, region_keys
 from roi_qdrant.store.indexes import covering, index_changes
 from roi_qdrant.store.manifest import Manifest
+from roi_qdrant.store.merging import Change, merged_put, merged_update, still_doomed
 from roi_qdrant.store.metadata import bulky_fields, text_vector
 from roi_qdrant.store.packing import Packer
 from roi_qdrant.store.records import (
@@ -30,6 +32,8 @@ from roi_qdrant.store.records import (
     region_payloads,
 )
 
+T = TypeVar("T")
+Image = tuple[StoredImage, Extraction | None]
 MISSING: Json = {"key": "missing", "match": {"value": True}}
 PRESENT: Json = {"must_not": [MISSING]}
 
@@ -50,12 +54,19 @@ class Loaded:
         )
 
 
+class RebuiltError(StoreError):
+    """A reindex gave the index another profile, so that this `Store` cannot write to it."""
+
+
 class Store:
+    """Each method that writes is safe beside other processes' writes, though it was planned before them."""
+
     def __init__(self, engine: Engine, manifest: Manifest, profile: str | Profile | None = None) -> None:
         self.engine, self.manifest, self._wanted = engine, manifest, profile
         self.has_missing = False  # True once a search has met a missing image
         self.warn_once = lru_cache(64)(logging.getLogger("roi_qdrant").warning)
         self._turn = threading.RLock()
+        self._shared = engine if isinstance(engine, SharedEngine) else None
 
     @classmethod
     def open(cls, engine: Engine, profile: str | Profile | None) -> Store | None:
@@ -71,7 +82,7 @@ class Store:
                 return existing
             shapes = {PARTS[0]: _shape(profile.region_space), PARTS[1]: _shape(profile.global_space)}
             engine.create(store.manifest.as_json(), shapes)
-            store._index_fields([])
+            store.in_turn(lambda manifest: store._cover(manifest, []))
         return store
 
     @cached_property
@@ -96,11 +107,29 @@ class Store:
     @contextmanager
     def writing(self, activity: str) -> Iterator[None]:
         with self.engine.writing(activity):
-            current = Store.open(self.engine, None)
-            if current is None or current.manifest.signature != self.manifest.signature:
-                raise StoreError("the index was rebuilt or deleted while it was open: open it again")
-            self.manifest = current.manifest
+            self._follow(self.engine.read_manifest())
             yield
+
+    def _follow(self, content: Json | None) -> Manifest:
+        if content is None:
+            raise StoreError(f"the index in {self.engine.location} was deleted while it was open")
+        manifest = Manifest.parse(content, self.engine.location)
+        if manifest.signature != self.manifest.signature:
+            raise RebuiltError("the index was rebuilt under another profile meanwhile: run this again")
+        self.manifest = manifest
+        return manifest
+
+    def in_turn(self, action: Callable[[Manifest], T]) -> T:
+        """Within `writing`: call `action` with the manifest while no one else writes, perhaps twice."""
+        if self._shared is None:
+            return action(self.manifest)
+        return self._shared.in_turn(lambda content: action(self._follow(content)))
+
+    def catch_up(self) -> None:
+        """Learn of the fields that other processes have added: a filter is planned by them."""
+        with suppress(RebuiltError):  # the search will notice
+            if content := self._shared and self._shared.latest_manifest():
+                self._follow(content)
 
     def rebuilt(self, error: StoreError) -> Store | None:
         """The index as it is now, if a reindex may be the cause of `error`."""
@@ -113,11 +142,23 @@ class Store:
             raise InputError("this index is not attached to a collection: run attach first")
         return current.manifest.host
 
-    def save_manifest(self, **changes: object) -> None:
-        manifest = replace(self.manifest, **changes)  # type: ignore[arg-type]
-        if manifest != self.manifest:
-            self.engine.write_manifest(manifest.as_json())
-            self.manifest = manifest
+    def save_manifest(self, **changes: Any) -> None:
+        if replace(self.manifest, **changes) != self.manifest:
+            self.in_turn(lambda manifest: self._change(manifest, replace(manifest, **changes)))
+
+    def adopt_indexes(self, indexes: Mapping[str, Json]) -> None:
+        """Index these fields as a host does: its payload keys, each with its index as Qdrant's JSON."""
+        self.save_manifest(host_indexes=dict(indexes))
+
+    def _cover(self, manifest: Manifest, metadata: Sequence[Json]) -> None:
+        self._change(manifest, covering(manifest, metadata))
+
+    def _change(self, old: Manifest, new: Manifest) -> None:
+        if new != old:
+            for part, key, schema in index_changes(old, new):
+                self.engine.index_field(part, key, schema)
+            self.engine.write_manifest(new.as_json())
+            self.manifest = new
 
     def get(self, keys: Sequence[Key]) -> dict[Key, StoredImage]:
         found = self.engine.retrieve("images", keys, RECORD_FIELDS)
@@ -140,7 +181,7 @@ class Store:
         stack, thumbnails = self.packer.unpack([payload["packed"] for payload in payloads.values()])
         return Loaded([*payloads], [*payloads.values()], stack, thumbnails)
 
-    def export(self, records: Sequence[StoredImage]) -> list[tuple[StoredImage, Extraction | None]]:
+    def export(self, records: Sequence[StoredImage]) -> list[Image]:
         """Records with their features, as `put` takes them."""
         whole = [record for record in records if record.hash]
         loaded = self.load(self.engine.retrieve("images", [record.key for record in whole], ["packed"]))
@@ -160,9 +201,18 @@ class Store:
             extractions[key] = Extraction(features, loaded.thumbnails[image])
         return [(record, extractions.get(record.key)) for record in records]
 
-    def put(self, images: Sequence[tuple[StoredImage, Extraction | None]]) -> None:
-        """Write images whole. Each record's `regions` is how many region points it has in the store now."""
-        self._index_fields([record.metadata for record, _ in images])
+    def put(self, images: Sequence[Image], based_on: Iterable[StoredImage] = ()) -> None:
+        """Write images whole. Each record's `regions` is how many region points it has in the store now.
+
+        `based_on` holds the stored records that these were made from, if any.
+        """
+        self.in_turn(partial(self._put, images, {record.key: record for record in based_on}))
+
+    def _put(self, images: Sequence[Image], before: Mapping[Key, StoredImage], manifest: Manifest) -> None:
+        if self._shared:
+            now = self.get([record.key for record, _ in images])
+            images = [(merged_put(one, before.get(one.key), now.get(one.key)), rest) for one, rest in images]
+        self._cover(manifest, [record.metadata for record, _ in images])
         image_points: list[Point] = []
         region_points: list[Point] = []
         surplus: list[Key] = []
@@ -179,7 +229,7 @@ class Store:
                 payload |= {"missing": True, "hash": ""}
                 global_vector = [0.0] * _shape(self.profile.global_space).size
             surplus += region_keys(key, record.regions, count)
-            text = text_vector(record.metadata, self.manifest.text_fields)
+            text = text_vector(record.metadata, manifest.text_fields)
             image_points.append(Point(key, global_vector, payload, text))
         if region_points:
             self.engine.upsert("regions", region_points)
@@ -187,63 +237,85 @@ class Store:
             self.engine.delete("regions", surplus)
         self.engine.upsert("images", image_points)
 
-    def update(self, changes: Sequence[tuple[StoredImage, StoredImage]]) -> None:
+    def update(self, changes: Sequence[Change]) -> None:
         """Change records from old to new, keeping their features."""
         for batch in batched(((old, new) for old, new in changes if old != new), 256):
-            described = [new for old, new in batch if old.metadata != new.metadata]
-            self._index_fields([record.metadata for record in described])
-            regions = [
-                (
-                    region_keys(new.key, new.regions),
-                    {"missing": False, "metadata": {}} | _shared_with_regions(new),
-                )
-                for old, new in batch
-                if (old.metadata, old.missing) != (new.metadata, new.missing)
-            ]
-            self.engine.set_payloads("regions", regions)
-            self._write_texts(described, self.manifest.text_fields)
-            self.engine.set_payloads("images", [([new.key], _changed(old, new)) for old, new in batch])
+            self.in_turn(partial(self._update, batch))
+
+    def _update(self, batch: list[Change], manifest: Manifest) -> None:
+        if self._shared:
+            now = self.get([new.key for _, new in batch])
+            merged = (merged_update(old, new, now[new.key]) for old, new in batch if new.key in now)
+            batch = [(old, new) for old, new in merged if old != new]
+        described = [new for old, new in batch if old.metadata != new.metadata]
+        self._cover(manifest, [record.metadata for record in described])
+        regions = [
+            (
+                region_keys(new.key, new.regions),
+                {"missing": False, "metadata": {}} | _shared_with_regions(new),
+            )
+            for old, new in batch
+            if (old.metadata, old.missing) != (new.metadata, new.missing)
+        ]
+        self.engine.set_payloads("regions", regions)
+        self._write_texts(described, manifest.text_fields)
+        self.engine.set_payloads("images", [([new.key], _changed(old, new)) for old, new in batch])
 
     def delete(self, records: Sequence[StoredImage]) -> None:
         """Hide, strip, then drop: cut short anywhere, it leaves a record that a second try finds."""
         for batch in batched(records, 500):
-            keys = [record.key for record in batch]
+            self._in_turn_unless_full(partial(self._delete, batch))
+
+    def _delete(self, batch: list[StoredImage]) -> None:
+        if self._shared:
+            batch = still_doomed(batch, self.get([record.key for record in batch]))
+        keys = [record.key for record in batch]
+        with suppress(StoreFullError):
             self.engine.set_payloads("images", [(keys, {"missing": True, "hash": ""})])
-            self.engine.delete("regions", [key for one in batch for key in region_keys(one.key, one.regions)])
-            self.engine.delete("images", keys)
+        self.engine.delete("regions", [key for one in batch for key in region_keys(one.key, one.regions)])
+        self.engine.delete("images", keys)
+
+    def _in_turn_unless_full(self, deletion: Callable[[], None]) -> None:
+        """A full server takes nothing but deletions, not even a writer's claim, and those cannot clash."""
+        try:
+            self.in_turn(lambda _: deletion())
+        except StoreFullError:
+            deletion()
 
     def sweep_regions(self) -> None:
         """Delete the region points that no image owns, which a killed write can leave."""
         counts = {key: one["regions"] for key, one in self.engine.scroll("images", ["regions"])}
         if self.engine.count("regions") > sum(counts.values()):
-            strays = [
-                key
-                for key, one in self.engine.scroll("regions", ["image"])
-                if key not in region_keys(owner := key_of(one["image"]), counts.get(owner, 0))
-            ]
-            self.engine.delete("regions", strays)
+            owners = ((key, key_of(one["image"])) for key, one in self.engine.scroll("regions", ["image"]))
+            for suspects in batched(_strays(owners, counts).items(), 2000):
+                self._in_turn_unless_full(partial(self._delete_strays, suspects))
+
+    def _delete_strays(self, suspects: list[tuple[Key, Key]]) -> None:
+        """Some may be of an image that another process was writing."""
+        owners = self.engine.retrieve("images", [*{owner for _, owner in suspects}], ["regions"])
+        counts = {key: one["regions"] for key, one in owners.items()}
+        self.engine.delete("regions", [*_strays(suspects, counts)])
 
     def choose_text_fields(self, fields: Sequence[str] | None) -> None:
+        """The manifest changes first, so that other writers use the new fields from then on."""
         if fields is not None and [*fields] != self.manifest.text_fields:
-            for batch in batched(self.scan(), 256):
-                self._write_texts(batch, fields)
-            self.save_manifest(text_fields=[*fields])
+            self.save_manifest(text_fields=[*fields], texts_pending=True)
+        if self.manifest.texts_pending:
+            for batch in batched(self.engine.scroll("images", ()), 256):
+                self.in_turn(partial(self._rewrite_texts, [key for key, _ in batch]))
+            self.save_manifest(texts_pending=False)
+
+    def _rewrite_texts(self, keys: list[Key], manifest: Manifest) -> None:
+        self._write_texts([*self.get(keys).values()], manifest.text_fields)
 
     def _write_texts(self, records: Sequence[StoredImage], fields: Sequence[str] | None) -> None:
         if records:
             self.engine.set_texts({one.key: text_vector(one.metadata, fields) or ([], []) for one in records})
 
-    def adopt_indexes(self, indexes: Mapping[str, Json]) -> None:
-        """Index these fields as a host does: its payload keys, each with its index as Qdrant's JSON."""
-        self._index_as(replace(self.manifest, host_indexes=dict(indexes)))
 
-    def _index_fields(self, metadata: Sequence[Json]) -> None:
-        self._index_as(covering(self.manifest, metadata))
-
-    def _index_as(self, manifest: Manifest) -> None:
-        for part, key, schema in index_changes(self.manifest, manifest):
-            self.engine.index_field(part, key, schema)
-        self.save_manifest(**vars(manifest))
+def _strays(regions: Iterable[tuple[Key, Key]], counts: Mapping[Key, int]) -> dict[Key, Key]:
+    """Of (region, owner) pairs, those that are past their owner's count of regions."""
+    return {key: owner for key, owner in regions if key not in region_keys(owner, counts.get(owner, 0))}
 
 
 def _shape(space: Space) -> VectorShape:

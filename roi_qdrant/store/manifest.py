@@ -25,6 +25,7 @@ class Manifest:
     indexes: dict[str, str | None] = field(default_factory=dict)  # None: mixed types, so no index
     bulky_fields: list[str] = field(default_factory=list)  # too long to repeat on region points
     text_fields: list[str] | None = None  # None: every text field
+    texts_pending: bool = False  # while some images may still have the words of other fields
     host: str | None = None  # the collection last attached
     host_indexes: dict[str, Json] = field(default_factory=dict)  # its payload indexes, by its own keys
     unknown: Json = field(default_factory=dict)  # what a later version of this format added, kept as it is

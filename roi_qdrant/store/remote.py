@@ -4,10 +4,14 @@ import logging
 import os
 import random
 import re
+import ssl
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -18,7 +22,7 @@ from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from roi_qdrant.errors import InputError, StoreError, StoreUnreachableError
-from roi_qdrant.store.engine import ServerOptions
+from roi_qdrant.store.engine import Json, ServerOptions, StoreFullError
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 60.0  # Qdrant's rate limits are per minute
 _GRPC_STATUS = {
@@ -33,10 +37,22 @@ _GRPC_STATUS = {
     "UNAVAILABLE": None,
     "DEADLINE_EXCEEDED": None,
 }
+_FULL = re.compile(r"No space left on device|Max [a-z ]+ limit of \S+ reached|[Rr]esident memory")
+_BAD_CERTIFICATE = re.compile(
+    r"CERTIFICATE_VERIFY_FAILED|not in peer certificate|[Vv]erification [Cc]heck failed"
+)
 # A client in local mode is not safe for threads, and several indexes may share one.
 _local_mode_lock = threading.RLock()
 
 log = logging.getLogger(__name__)
+
+
+class NotFoundError(StoreError):
+    """The server has no such collection."""
+
+
+class ForbiddenError(StoreError):
+    """The key is good, but does not allow this."""
 
 
 class Remote:
@@ -61,6 +77,7 @@ class Remote:
     def _connect(self, url: str) -> QdrantClient:
         if self._api_key and not (self._api_key.isascii() and self._api_key.isprintable()):
             raise InputError("the API key holds a character that cannot be sent in a header")
+        trust = _trust(self.options.ca_cert) if self.options.ca_cert else {}
         try:
             with warnings.catch_warnings(action="ignore"):  # of a key without TLS, which is told below
                 client = QdrantClient(
@@ -70,6 +87,7 @@ class Remote:
                     grpc_port=self.options.grpc_port,
                     timeout=self.options.timeout,
                     check_compatibility=False,
+                    **trust,
                 )
             parts = urlsplit(url)
             if not parts.hostname:  # the client would quietly take localhost
@@ -84,10 +102,18 @@ class Remote:
             log.warning("the API key goes to %s unencrypted: use https", parts.hostname)
         return client
 
-    def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+    def call(
+        self,
+        method: str,
+        *args: Any,
+        once: bool = False,
+        before_each_try: Callable[[], None] = lambda: None,
+        **kwargs: Any,
+    ) -> Any:
         """Only for requests that are safe to repeat."""
         attempt = 0
         while True:
+            before_each_try()
             try:
                 with self._lock:
                     return getattr(self.client, method)(*args, **kwargs)
@@ -97,20 +123,21 @@ class Remote:
                     return None  # made by another process, or by an earlier try whose answer was lost
                 if status == 200 or (status == 404 and method == "info"):
                     raise self._not_qdrant() from None
-                passing = status is None or status in (408, 429) or status >= 500
-                if not passing or attempt >= self.options.retries:
-                    kind = StoreUnreachableError if passing else StoreError
-                    raise kind(self._explain(status, reason, attempt + 1)) from None
+                failure = self._failure(status, self._one_line(reason), attempt + 1)
+                if once or attempt >= self.options.retries or not isinstance(failure, StoreUnreachableError):
+                    raise failure from None
                 backoff = _FIRST_PAUSE * 2 ** min(attempt, 10) * random.uniform(0.75, 1.25)
                 time.sleep(min(max(backoff, getattr(error, "retry_after_s", 0)), _LONGEST_PAUSE))
                 attempt += 1
-            except (
-                ValueError,
-                NotImplementedError,
-            ) as error:  # how local mode, or the client itself, refuses
+            except (ValueError, NotImplementedError) as error:  # from local mode, or the client itself
                 if method == "info":
                     raise self._not_qdrant() from None
-                raise StoreError(f"{self.location} refused the request: {self._one_line(error)}") from None
+                kind = NotFoundError if re.fullmatch(r"Collection \S+ not found", str(error)) else StoreError
+                raise kind(f"{self.location} refused the request: {self._one_line(error)}") from None
+
+    @cached_property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.call("info").version)[:3]))
 
     def _not_qdrant(self) -> StoreError:
         return StoreError(
@@ -122,18 +149,45 @@ class Remote:
         text = str(reason).replace(self._api_key, "***") if self._api_key else str(reason)
         return " ".join(text.split())[:400]
 
-    def _explain(self, status: int | None, reason: str, tries: int) -> str:
-        reason = self._one_line(reason)
+    def _failure(self, status: int | None, reason: str, tries: int) -> StoreError:
+        """A `StoreUnreachableError` only where another try may pass."""
+        if status is None and _BAD_CERTIFICATE.search(reason):
+            return StoreError(
+                f"the certificate of {self.location}{self._port_note} is not trusted; "
+                f"for a private authority, give its certificate as --ca-cert or ca_cert: {reason}"
+            )
         if status is None:
             after = f" after {tries} tries" if tries > 1 else ""
-            return f"cannot reach {self.location}{self._port_note}{after}: {reason}"
+            return StoreUnreachableError(f"cannot reach {self.location}{self._port_note}{after}: {reason}")
+        if status == 507 or _FULL.search(reason):
+            return StoreFullError(f"{self.location} is full: {reason}")
         if status in (401, 403):
-            return f"{self.location} refused access; check QDRANT_API_KEY: {reason}"
-        return f"{self.location} answered {status}{f' {tries} times' if tries > 1 else ''}: {reason}"
+            kind = ForbiddenError if status == 403 else StoreError
+            return kind(f"{self.location} refused access; check QDRANT_API_KEY: {reason}")
+        if status == 429 and "larger than rate limiter capacity" in reason:
+            return StoreError(f"one request needs more than {self.location} allows in a minute: {reason}")
+        passing = status in (408, 429) or status >= 500
+        kind = StoreUnreachableError if passing else NotFoundError if status == 404 else StoreError
+        return kind(f"{self.location} answered {status}{f' {tries} times' if tries > 1 else ''}: {reason}")
 
     def close(self) -> None:
         if self._owned:
             self.client.close()
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def _trust(ca_cert: str | os.PathLike[str]) -> Json:
+    """The client's arguments for a private certificate authority, over either protocol."""
+    try:
+        path = Path(ca_cert).expanduser()
+        context = ssl.create_default_context(cafile=path)
+        return {"verify": context, "grpc_options": {"root_certificates": path.read_bytes()}}
+    except OSError as error:
+        reason = "it holds no PEM certificate" if isinstance(error, ssl.SSLError) else error.strerror
+        raise InputError(f"cannot use the CA certificate {os.fspath(ca_cert)}: {reason}") from None
 
 
 def _diagnose(error: Any) -> tuple[int | None, str]:
@@ -148,6 +202,8 @@ def _diagnose(error: Any) -> tuple[int | None, str]:
     if isinstance(error, ResponseHandlingException):
         answered = isinstance(error.source, ValidationError)
         return 200 if answered else None, str(error.source) or type(error.source).__name__
+    if any(name == "qdrant-insufficient-storage" for name, _ in error.trailing_metadata() or ()):
+        return 507, error.details() or ""
     return _GRPC_STATUS.get(error.code().name, 400), error.details() or ""
 
 

@@ -3,7 +3,8 @@
 from typing import Any
 
 from roi_qdrant.batching import batched
-from roi_qdrant.store.engine import Json
+from roi_qdrant.store.engine import Json, all_of, wire_id
+from roi_qdrant.store.ids import Key
 
 
 class Limits:
@@ -14,8 +15,16 @@ class Limits:
         return min([wanted, *(self._settings.get(name) or wanted for name in settings)])
 
     def points_a_write(self, wanted: int) -> int:
-        # A write of more points than a whole minute allows is refused however long one waits.
-        return self.most(wanted, "upsert_max_batchsize", "write_rate_limit")
+        return self.within_rate(self.most(wanted, "upsert_max_batchsize"), "write_rate_limit")
+
+    def within_rate(self, wanted: int, setting: str, cost: int = 1) -> int:
+        """Half a minute's allowance, so that a request passes even while a turn is being renewed."""
+        rate = self._settings.get(setting)
+        return min(wanted, max(rate // (2 * cost), 1)) if rate else wanted
+
+    @property
+    def meters_reads(self) -> bool:
+        return bool(self._settings.get("read_rate_limit"))
 
     @property
     def exact_counts(self) -> bool:
@@ -29,6 +38,13 @@ class Limits:
         """(offset, limit) of the queries that together return `limit` points."""
         size = self.most(limit, "max_query_limit")
         return [(offset, min(size, limit - offset)) for offset in range(0, limit, size)]
+
+    def excluding(self, filter: Json | None, keys: list[Key]) -> Json | None:
+        """`filter` without these points; None if that would take much of the conditions allowed."""
+        lists = batched(map(wire_id, keys), self.most(len(keys), "condition_max_size"))
+        conditions = [{"has_id": some} for some in lists]
+        fits = self.most(2 * len(conditions), "filter_max_conditions") == 2 * len(conditions)
+        return all_of(filter, {"must_not": conditions}) if fits else None
 
     def split(self, filter: Json | None) -> list[Json | None]:
         """Filters whose union is `filter`, where that is one long list of ids or values."""

@@ -21,12 +21,15 @@ def point_struct(point: Point, grpc: bool) -> models.PointStruct:
     )
 
 
-def fitted(payload: Json, grpc: bool) -> Json:
+def fitted(value: Any, grpc: bool) -> Any:
     """In a gRPC payload an integer past 63 bits is a float. `entry_of` restores such an id."""
-    large = [
-        name for name in _ID_FIELDS if grpc and isinstance(payload.get(name), int) and payload[name] >> 63
-    ]
-    return payload | {name: float(payload[name]) for name in large} if large else payload
+    if not grpc:
+        return value
+    if isinstance(value, dict):
+        return {name: fitted(inner, grpc) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [fitted(inner, grpc) for inner in value]
+    return float(value) if isinstance(value, int) and value >= 2**63 else value
 
 
 def entry_of(record: Any) -> tuple[Key, Json]:
