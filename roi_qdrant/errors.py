@@ -36,6 +36,10 @@ class StoreError(RoiQdrantError):
     """The store is missing, unreachable, full, or refused a request."""
 
 
+class StoreDamagedError(StoreError):
+    """The store has lost some of its files."""
+
+
 class StoreBusyError(StoreError):
     """Another process holds the embedded store."""
 

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from qdrant_client import QdrantClient
 
     from roi_qdrant.ingest.attach import Loader
+    from roi_qdrant.ingest.check import CheckReport
     from roi_qdrant.ingest.pool import Workers
     from roi_qdrant.ingest.report import IngestReport
     from roi_qdrant.ingest.sources import Source
@@ -80,6 +81,26 @@ class ImageIndex:
             engine.close()
             raise
         return cls(opened, server, wait)
+
+    @staticmethod
+    def check(
+        store: FilePath | QdrantClient,
+        collection: str = "images",
+        profile: str | Profile | None = None,
+        *,
+        repair: bool = False,
+        server: ServerOptions | None = None,
+        wait: float = 10,
+        progress: bool | Progress = False,
+    ) -> CheckReport:
+        """Read a whole index, even one that cannot be opened. Only `repair` changes anything."""
+        from roi_qdrant.ingest.check import check
+
+        with (
+            closing(connect(store, collection, server or ServerOptions(), wait)) as engine,
+            progress_bar(progress) as tell,
+        ):
+            return check(engine, profile, repair, tell)
 
     @property
     def profile(self) -> Profile:

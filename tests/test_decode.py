@@ -4,6 +4,7 @@ import io
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
@@ -228,3 +229,32 @@ def test_threads_get_the_same_pixels():
     assert all(
         np.array_equal(one.pixels, decode(data).pixels) for one, data in zip(together, files, strict=True)
     )
+
+
+@pytest.mark.parametrize("ending", [".png", ".tif", ".ppm", ".jp2", None])
+@pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.parametrize(("low", "high"), [(0, 255), (0, 1023), (0, 4095), (0, 16383), (30_000, 31_000)])
+def test_deep_values_in_a_small_part_of_the_range_are_spread_over_it(ending, grey, low, high):
+    pixels = cv2.normalize(photo()[..., 0] if grey else photo(), None, 0, 255, cv2.NORM_MINMAX)
+    deep = (low + pixels / 255 * (high - low)).round().astype(np.uint16)
+    if low:
+        deep[0, 0] = 0  # a dead pixel
+    ending = ".pgm" if grey and ending == ".ppm" else ending
+    lossless = [cv2.IMWRITE_JPEG2000_COMPRESSION_X1000, 1000] if ending == ".jp2" else []
+    source = (
+        cv2.imencode(ending, deep if grey else deep[..., ::-1], lossless)[1].tobytes() if ending else deep
+    )
+    assert difference(decode(source).pixels, decode(pixels).pixels) < 4
+
+
+def test_a_dim_8_bit_picture_and_a_plain_deep_one_stay_as_they_are():
+    assert np.array_equal(decode(saved(photo() // 8, "PNG")).pixels, photo() // 8)
+    assert (decode(np.full((8, 8, 3), 128 * 257, np.uint16)).pixels == 128).all()
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP", "AVIF"])
+@pytest.mark.parametrize("ground", [0, 255])
+def test_an_animation_that_fades_in_gives_its_clearest_frame(kind, ground):
+    shares = (0, 0.4, 1, 0.5)
+    first, *rest = (Image.fromarray((ground + (photo() * 1.0 - ground) * one).astype("u1")) for one in shares)
+    assert difference(decode(saved(first, kind, save_all=True, append_images=rest)).pixels, photo()) < 7

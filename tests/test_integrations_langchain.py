@@ -109,3 +109,13 @@ def test_a_calls_options_win_and_the_others_stay(index, shared_photos):
     reranker = RegionReranker(index=index, rerank_kwargs={"box": box, "limit": 1})
     assert reranker.for_image(query).rerank_kwargs["box"] == box
     assert len(reranker.compress_documents(retriever.invoke(query), query)) == 1
+
+
+def test_a_document_that_now_names_another_image_is_not_scored_by_the_old_one(store, index, shared_photos):
+    first, second = store.similarity_search("a chair", 2)
+    first.metadata["image"] = "another tenant.jpg"
+    found = RegionReranker(index=index).compress_documents([first, second], str(shared_photos / "000.jpg"))
+    assert {one.page_content: one.metadata["roi"]["path"] is None for one in found} == {
+        NAMES[0]: True,
+        NAMES[1]: False,
+    }

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from qdrant_client import QdrantClient, models
+from qdrant_client import models
 
 from roi_qdrant import ImageIndex, InputError, StoreError
 from tests.photos import save, scene
@@ -26,16 +26,14 @@ def tenant(name):
 
 
 @pytest.fixture
-def client():
-    client = QdrantClient(":memory:")
+def client(client):
     client.create_collection(
         "products",
         {"dense": models.VectorParams(size=2, distance=models.Distance.DOT)},
         sparse_vectors_config={"words": models.SparseVectorParams()},
     )
     client.upsert("products", [*map(point, range(12))])
-    yield client
-    client.close()
+    return client
 
 
 @pytest.fixture(params=["beside", "folder"])
@@ -153,6 +151,7 @@ def test_a_loader_is_asked_only_for_what_changed(client, tmp_path):
         asked.clear()
         report = index.attach("products", "meta.image", loader=loader, workers=0)
         assert (asked, report.updated, report.missing) == ([1, 2], 1, 0)
+        assert index.get(2).missing
         assert "the loader failed: ValueError" in report.failed[0].reason
         assert index.search(scene(50))[0].id == 1
 

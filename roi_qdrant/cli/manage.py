@@ -1,5 +1,6 @@
-"""The `info` and `remove` commands."""
+"""The `info`, `remove`, `check` and `drop` commands."""
 
+import sys
 from dataclasses import asdict
 from typing import Annotated
 
@@ -49,3 +50,57 @@ def remove(
         show_json({"removed": removed})
     else:
         show(f"{removed:,} {'would be ' if dry_run else ''}removed")
+
+
+def check(
+    target: Target,
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Rebuild whatever the image points allow.")
+    ] = False,
+    profile: Annotated[
+        str | None, typer.Option(help="The index's profile, if the record of it is lost.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read a whole index, and say whether it is sound."""
+    from roi_qdrant import ImageIndex
+
+    report = ImageIndex.check(
+        target.store,
+        target.collection,
+        profile,
+        repair=repair,
+        server=target.server(),
+        wait=target.wait,
+        progress=True,
+    )
+    if as_json:
+        show_json(asdict(report) | {"sound": report.sound})
+    else:
+        for line in [*report.faults, *report.repairs] or [f"{report.images:,} images, no fault"]:
+            show(line)
+    if not report.sound:
+        raise typer.Exit(1)
+
+
+def drop(
+    target: Target,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a whole index. Image files stay, and so does an attached collection."""
+    with target.open() as index:
+        if not yes:
+            if not sys.stdin.isatty():
+                raise typer.BadParameter("this deletes the whole index, so confirm it", param_hint="--yes")
+            facts = index.info()
+            question = (
+                f"Delete the index {target.collection!r} of {facts.images:,} images in {facts.location}?"
+            )
+            if not typer.confirm(question, err=True):
+                raise typer.Exit(1)
+        index.drop()
+    if as_json:
+        show_json({"dropped": target.collection})
+    else:
+        show(f"the index {target.collection!r} was deleted")

@@ -40,6 +40,7 @@ def show_hits(hits: list[Hit], explain: bool) -> None:
     for rank, hit in enumerate(hits, 1):
         notes = [json.dumps(hit.metadata, ensure_ascii=False)] if hit.metadata else []
         notes = [note if len(note) <= 100 else note[:97] + "..." for note in notes]
+        notes = [f"(page {hit.page})", *notes] if hit.page else notes
         notes += [f"(copies: {len(hit.copies)})"] if hit.copies else []
         columns = f"{rank:>3}", f"{hit.score:.3f}", box_text(hit.box).ljust(width), hit.path or f"id {hit.id}"
         show("  ".join([*columns, *notes]))

@@ -23,7 +23,9 @@ from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import ImageError
 
 if TYPE_CHECKING:
+    from roi_qdrant.images.decode import Page
     from roi_qdrant.search.hits import Hit
+    from roi_qdrant.store.records import StoredImage
 
 
 def _finer(help: str, *names: str, **settings: Any) -> Any:
@@ -83,7 +85,7 @@ def search(
     }
     examples = [*(images or ()), *map(Stored, ids or ())]
     queries = [examples] if together or not examples else [[example] for example in examples]
-    rows: list[tuple[str, str | None, list[Hit]]] = []
+    rows: list[tuple[str, Any, list[Hit]]] = []
     unreadable = False
     with target.open(profile) as index:
         for query in queries:
@@ -99,7 +101,9 @@ def search(
             _print(names, hits, as_json, explain, heading=len(queries) > 1)
             if sheet:
                 stored = index.get(query[0].id) if query and isinstance(query[0], Stored) else None
-                rows.append((" + ".join(names), stored.path if stored else names[0] if query else None, hits))
+                rows.append(
+                    (" + ".join(names), _file(stored) if stored else names[0] if query else None, hits)
+                )
     if sheet and rows:
         _draw(rows, area, sheet)
     if unreadable:
@@ -119,12 +123,18 @@ def _print(names: list[str], hits: "list[Hit]", as_json: bool, explain: bool, he
         tell("no hits")
 
 
-def _draw(rows: "list[tuple[str, str | None, list[Hit]]]", box: Any, sheet: Path) -> None:
+def _file(image: "Hit | StoredImage") -> "Page | None":
+    from roi_qdrant import Page
+
+    return Page(image.path, image.page) if image.path else None
+
+
+def _draw(rows: "list[tuple[str, Any, list[Hit]]]", box: Any, sheet: Path) -> None:
     from roi_qdrant.drawing import Cell, draw_sheet
     from roi_qdrant.drawing.sheet import check_cell_count
     from roi_qdrant.images.decode import check_box, decode
 
-    def cell(path: str | None, box: Any, title: str, name: str) -> Cell:
+    def cell(path: Any, box: Any, title: str, name: str) -> Cell:
         try:
             picture = decode(path, 160) if path else None
         except ImageError:
@@ -138,7 +148,7 @@ def _draw(rows: "list[tuple[str, str | None, list[Hit]]]", box: Any, sheet: Path
         [
             cell(path, box, "Query", name),
             *(
-                cell(hit.path, hit.box, f"{n}.  {hit.score:.3f}", hit.path or str(hit.id))
+                cell(_file(hit), hit.box, f"{n}.  {hit.score:.3f}", hit.path or str(hit.id))
                 for n, hit in enumerate(hits, 1)
             ),
         ]

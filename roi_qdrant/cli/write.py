@@ -22,7 +22,7 @@ def ingest(
     paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Folders and image files.")],
     profile: ProfileName = None,
     metadata: Annotated[
-        Path | None, typer.Option(help="A CSV or JSON Lines table with a row an image.")
+        Path | None, typer.Option(help="A CSV, Excel or JSON Lines table with a row an image.")
     ] = None,
     text_field: Annotated[
         list[str] | None,

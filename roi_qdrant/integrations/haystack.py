@@ -74,7 +74,14 @@ class RegionReranker(_OnIndex):
     def run(
         self, documents: list[Document], image: Any, box: Box | None = None, top_k: int | None = None
     ) -> dict[str, list[Document]]:
-        found = [(image_id(one.meta, uuid5(_POINT_IDS, one.id), self.id_key), one.score) for one in documents]
+        found = [
+            (
+                image_id(one.meta, uuid5(_POINT_IDS, one.id), self.id_key),
+                one.score,
+                None if self.id_key else {"meta": one.meta},
+            )
+            for one in documents
+        ]
         limit, options = self.top_k if top_k is None else top_k, self.rerank_kwargs | given(box=box)
         order = reorder(self._ready(), _source(image), found, limit, options)
         return {"documents": [_scored(documents[place], hit) for place, hit in order]}

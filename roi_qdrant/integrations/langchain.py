@@ -41,6 +41,7 @@ class RegionReranker(BaseDocumentCompressor):
             (
                 image_id(one.metadata, one.metadata.get("_id", one.id), self.id_key),
                 one.metadata.get(self.score_key) if self.score_key else None,
+                None if self.id_key else {"metadata": one.metadata},
             )
             for one in documents
         ]

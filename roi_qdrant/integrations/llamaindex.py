@@ -37,7 +37,14 @@ class RegionReranker(BaseNodePostprocessor):
     ) -> list[NodeWithScore]:
         if query_bundle is None or query_bundle.image_path is None:
             return nodes[: self.top_n]
-        found = [(image_id(one.metadata, one.node_id, self.id_key), one.score) for one in nodes]
+        found = [
+            (
+                image_id(one.metadata, one.node_id, self.id_key),
+                one.score,
+                None if self.id_key else _payload(one.node),
+            )
+            for one in nodes
+        ]
         order = reorder(self.index, query_bundle.image_path, found, self.top_n, self.rerank_kwargs)
         return [_scored(nodes[place].node, hit) for place, hit in order]
 
@@ -72,6 +79,10 @@ def _node(hit: Hit) -> BaseNode:
     return ImageNode(
         id_=str(hit.id), image_path=hit.path, text=hit.path or str(hit.id), metadata=hit.metadata
     )
+
+
+def _payload(node: BaseNode) -> dict[str, Any]:
+    return node.metadata | {"_node_content": {"image_path": getattr(node, "image_path", None)}}
 
 
 def _scored(node: BaseNode, hit: Hit) -> NodeWithScore:

@@ -27,7 +27,8 @@ def given(**options: Any) -> dict[str, Any]:
 
 def annotated(metadata: Mapping[str, Any], hit: Hit) -> dict[str, Any]:
     names = ("id", "path", "score", "region_score", "host_score")
-    return {**metadata, KEY: {name: getattr(hit, name) for name in names} | {"box": hit.box and [*hit.box]}}
+    where = {"box": hit.box and [*hit.box]} | given(page=hit.page)
+    return {**metadata, KEY: {name: getattr(hit, name) for name in names} | where}
 
 
 def image_id(metadata: Mapping[str, Any], point_id: Any, id_key: str | None) -> Any:
@@ -41,21 +42,25 @@ def image_id(metadata: Mapping[str, Any], point_id: Any, id_key: str | None) -> 
 def reorder(
     index: ImageIndex,
     image: Any,
-    found: Sequence[tuple[Any, float | None]],
+    found: Sequence[tuple[Any, float | None, dict[str, Any] | None]],
     limit: int | None,
     options: Mapping[str, Any],
 ) -> list[tuple[int, Hit]]:
-    """The places in `found`, a list of (id, score), in their new order, each with its hit.
+    """The places in `found`, a list of (id, score, payload), in their new order, each with its hit.
 
     None is dropped: one without an id counts as not indexed, and those that share an id stay together.
+    The payload is the document's point as Qdrant holds it, by which a changed image is noticed.
     """
     options = dict(options)
     kept = options.pop("limit", None)
     if (limit := kept if limit is None else limit) is not None:
         check_count("the number of results", limit)
-    candidates = [(uuid4() if one is None else one, score) for one, score in found]
+    candidates = [
+        {"id": uuid4() if one is None else one, "score": score, "payload": payload}
+        for one, score, payload in found
+    ]
     places: dict[Any, list[int]] = {}
-    for place, (one, _) in enumerate(candidates):
-        places.setdefault(key_of(one), []).append(place)
+    for place, candidate in enumerate(candidates):
+        places.setdefault(key_of(candidate["id"]), []).append(place)
     hits = index.rerank(image, candidates, limit=limit, **options)
     return [(place, hit) for hit in hits for place in places[key_of(hit.id)]][:limit]

@@ -10,6 +10,7 @@ from roi_qdrant.errors import ProfileError
 from roi_qdrant.profiles.base import Probe, Profile, Space
 
 __all__ = [
+    "BUILT_IN",
     "DEFAULT_PROFILE",
     "Probe",
     "Profile",
@@ -25,6 +26,7 @@ _BUILT_IN = {
     "visual": "roi_qdrant.profiles.visual:VisualProfile",
     "semantic": "roi_qdrant.profiles.semantic:SemanticProfile",
 }
+BUILT_IN = (DEFAULT_PROFILE, "paper", "semantic")
 
 
 def resolve_profile(profile: str | Profile) -> Profile:

@@ -59,11 +59,14 @@ class Hit:
     region_score: float | None = None  # our score before any fusion; None if the image is not indexed
     host_score: float | None = None  # the other system's score, as it gave it
     copies: list[Copy] = field(default_factory=list, repr=False)
+    page: int | None = None  # from 1, if the file has several
 
     def as_json(self, *, matches: bool = False) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("id", "path", "score", "box", "size", "metadata")}
         if self.host_score is not None or self.region_score != self.score:
             plain |= {"region_score": self.region_score, "host_score": self.host_score}
+        if self.page:
+            plain["page"] = self.page
         if self.copies:
             plain["copies"] = [copy._asdict() for copy in self.copies]
         if matches:

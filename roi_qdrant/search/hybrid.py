@@ -11,8 +11,8 @@ from roi_qdrant.search.host_results import HostResult, read_results
 from roi_qdrant.search.options import MAX_LIMIT, SearchOptions
 from roi_qdrant.search.rerank import Blend, rerank
 from roi_qdrant.search.searcher import search
+from roi_qdrant.store.conditions import user_filter
 from roi_qdrant.store.engine import Json, all_of
-from roi_qdrant.store.filters import over_metadata
 from roi_qdrant.store.host import Host, HostQuery
 from roi_qdrant.store.ids import Key, key_of
 from roi_qdrant.store.layout import Store
@@ -69,7 +69,9 @@ def _search_copy(store: Store, intent: Intent, options: SearchOptions, query: Ho
     shards = _in_shards(query.shard_keys)
     if query.filter and "has_vector" not in str(query.filter):
         try:
-            return search(store, intent, replace(options, filter=all_of(over_metadata(query.filter), shards)))
+            return search(
+                store, intent, replace(options, filter=all_of(user_filter(store, query.filter, None), shards))
+            )
         except (StoreBusyError, StoreUnreachableError):
             raise
         except (InputError, StoreError):

@@ -18,8 +18,10 @@ import qdrant_edge as edge
 from roi_qdrant.errors import RoiQdrantError, StoreError
 from roi_qdrant.store import edge_settings
 from roi_qdrant.store.edge_cache import used_bytes, warm
+from roi_qdrant.store.edge_damage import take_inventory
 from roi_qdrant.store.edge_filter import edge_filter
-from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog
+from roi_qdrant.store.edge_folder import LIVE, NEXT, Catalog, require_memory
+from roi_qdrant.store.edge_indexes import index_params
 from roi_qdrant.store.edge_reads import Reads
 from roi_qdrant.store.engine import (
     PARTS,
@@ -28,6 +30,7 @@ from roi_qdrant.store.engine import (
     Nearest,
     Part,
     Point,
+    Schema,
     Sparse,
     VectorShape,
     all_of,
@@ -64,6 +67,8 @@ class EdgeEngine:
         self.location, self.handles = str(folder), 0
         self._catalog, self._wait = Catalog(folder, stem), wait
         self._shards: dict[Part, edge.EdgeShard] = {}
+        self._folders: dict[Part, Path] = {}
+        self._changed: set[Part] = set()
         self._open_lock = NamedLock(folder / f"{stem}.lock")
         self._write_lock = NamedLock(folder / f"{stem}-write.lock")
         self._calls, self._writer = threading.RLock(), threading.RLock()
@@ -95,7 +100,11 @@ class EdgeEngine:
         """Only when first needed: most searches for a whole image never touch the regions."""
         self._open_lock.acquire(self._activity, self._wait)
         try:
-            folder = self._catalog.folder / self._content()["shards"][part]["folder"]
+            content = self._content()
+            if not self._shards:
+                self._catalog.require_whole(content)
+            require_memory()
+            folder = self._folders[part] = self._catalog.folder / content["shards"][part]["folder"]
             warm(folder, "vector_storage", "vector_index")
             self._shards[part] = edge.EdgeShard.load(str(folder))
             self._reads[part] = Reads(self._shards[part], folder)
@@ -124,10 +133,13 @@ class EdgeEngine:
             self.release()  # shards are open only if their folder was deleted under another handle
         with self._guarded():
             self._catalog.require_space()
+            require_memory()
+            self._catalog.mark_unfinished()
             for part, shape in shapes.items():
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()
                 edge.EdgeShard.create(str(folder), edge_settings.shard_config(part, shape)).close()
+                take_inventory(folder)
                 shards[part] = {
                     "folder": folder.name,
                     "vector_bytes": edge_settings.vector_bytes(shape),
@@ -138,9 +150,29 @@ class EdgeEngine:
 
     @contextmanager
     def writing(self, activity: str) -> Iterator[None]:
+        with self._turn(activity) as first:
+            if first:
+                self._catalog.sweep()
+            yield
+
+    @contextmanager
+    def alone(self, activity: str) -> Iterator[None]:
+        """No shard is open, in any process, so their files may be moved."""
+        with self._turn(activity), self._calls, self._guarded():
+            with suppress(StoreError):  # a damaged shard may not even close
+                self.release()
+            self._open_lock.acquire(activity, self._wait)
+            try:
+                yield
+            finally:
+                self._open_lock.release()
+
+    @contextmanager
+    def _turn(self, activity: str) -> Iterator[bool]:
+        """Holds the write lock. Yields False if this thread had it already."""
         with self._writer:
             if self._activity != _IDLE:
-                yield
+                yield False
                 return
             with self._guarded():
                 self._catalog.claim_folder()
@@ -148,8 +180,7 @@ class EdgeEngine:
                 self._write_lock.acquire(activity, self._wait, while_waiting=self.release)
             try:
                 self._announce(activity)
-                self._catalog.sweep()
-                yield
+                yield True
             finally:
                 self._announce(_IDLE)
                 self._write_lock.release()
@@ -162,6 +193,8 @@ class EdgeEngine:
         with self._shard(part) as shard:
             self._reads[part].forget(changed)
             self._catalog.require_space()
+            require_memory()
+            self._changed.add(part)
             shard.update(operation)
             # The log already survives a killed process. Flushing trims it, and covers a power cut.
             if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
@@ -189,12 +222,12 @@ class EdgeEngine:
     def delete(self, part: Part, keys: Sequence[Key]) -> None:
         self._update(part, edge.UpdateOperation.delete_points([*keys]), keys)
 
-    def index_field(self, part: Part, field: str, schema: str | None) -> None:
+    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
         self._update(part, edge.UpdateOperation.delete_field_index(field))
         if schema:
             self._update(
                 part,
-                edge.UpdateOperation.create_field_index(field, edge_settings.index_params(field, schema)),
+                edge.UpdateOperation.create_field_index(field, index_params(field, schema)),
             )
 
     def retrieve(
@@ -280,6 +313,7 @@ class EdgeEngine:
                 copy_shard(source, target)
                 self._unload(*PARTS)  # all that was written is still mapped; a search opens them again
                 build_graph(target)
+                take_inventory(target)
                 entry.update(folder=target.name, built=points, written=0)
                 with self._calls:
                     self._catalog.write(content)
@@ -304,11 +338,20 @@ class EdgeEngine:
         self.release()
         self._catalog.path.unlink(missing_ok=True)
 
+    def destroy(self) -> None:
+        with self.alone("its deletion"):
+            self._catalog.erase()
+        with self._guarded():
+            self._catalog.remove_folder()
+
     def _unload(self, *parts: Part) -> None:
         with self._calls:
             self._reads = {part: reads for part, reads in self._reads.items() if part not in parts}
-            for shard in [self._shards.pop(part) for part in parts if part in self._shards]:
-                shard.close()
+            for part in filter(self._shards.__contains__, parts):
+                self._shards.pop(part).close()
+                if part in self._changed and self._folders[part].is_dir():
+                    take_inventory(self._folders[part])
+                self._changed.discard(part)
 
     def release(self) -> None:
         with self._calls, self._guarded():

@@ -10,8 +10,10 @@ import sys
 from pathlib import Path
 
 from roi_qdrant.errors import StoreError
+from roi_qdrant.store.edge_damage import INVENTORY
 
 _BUILD = "import sys, qdrant_edge as e; s = e.EdgeShard.load(sys.argv[1]); s.optimize(); s.close()"
+_NOT_COPIED = (INVENTORY, ".wal")  # on Windows, an open shard holds a lock on that empty file
 _ZEROS = bytes(1 << 18)
 
 
@@ -22,7 +24,7 @@ def copy_shard(source: Path, target: Path) -> None:
         copy = target / path.relative_to(source)
         if path.is_dir():
             copy.mkdir()
-        else:
+        elif path.name not in _NOT_COPIED:
             _copy_with_holes(path, copy)
 
 

@@ -36,6 +36,7 @@ class Info(Answer):
 class Named(Answer):
     id: ImageId
     path: FileName | None
+    page: int | None = Field(None, description="From 1, if the file has several.")
 
 
 class Image(Named):

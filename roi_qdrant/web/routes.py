@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, HTTPException, Query, Request, Response
 
 from roi_qdrant.errors import UnknownImageError
+from roi_qdrant.images.decode import Page
 from roi_qdrant.web import answers, forms
 from roi_qdrant.web.form_route import FormRoute, QueryRoute
 from roi_qdrant.web.lane import Lane
@@ -77,7 +78,9 @@ def browse_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
         version = {"ETag": f'"{record.hash}-{form.side}"'}
         if request.headers.get("if-none-match") == version["ETag"]:
             return Response(status_code=304, headers=version)
-        return Response(await reads.run(to_jpeg, record.path, form.side), 200, version, "image/jpeg")
+        return Response(
+            await reads.run(to_jpeg, Page(record.path, record.page), form.side), 200, version, "image/jpeg"
+        )
 
 
 def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes: Lane) -> None:

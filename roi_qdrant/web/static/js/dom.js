@@ -21,7 +21,8 @@ export const icon = (name) =>
 export const counted = (count, one, many = `${one}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
-export function nameOf({ id, path, metadata }) {
+export function nameOf({ id, path, page, metadata }) {
   const title = [metadata.title, metadata.name].find((value) => value && typeof value === "string");
-  return title ?? path?.split(/[\\/]/).pop() ?? String(id);
+  const name = title ?? path?.split(/[\\/]/).pop() ?? String(id);
+  return page ? `${name}, page ${page}` : name;
 }
