@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -264,8 +264,8 @@ class ImageIndex:
         """Forget images by id, file or folder, and say how many. A filter narrows those, or stands alone."""
         from roi_qdrant.ingest.removal import remove
 
-        with self._store.writing("a removal"):
-            return remove(self._store, targets, self._filter(filter, where), dry_run)
+        with self._writing("a removal") as store:
+            return remove(store, targets, self._filter(filter, where), dry_run)
 
     def reindex(
         self,
@@ -280,9 +280,8 @@ class ImageIndex:
         """Rebuild under another profile, or this version of its own. The old index answers meanwhile."""
         from roi_qdrant.ingest.reindex import reindex
 
-        old = self._store
-        new_profile = old.manifest.latest_profile() if profile is None else resolve_profile(profile)
-        with old.writing("a reindex"), progress_bar(progress) as tell:
+        with self._writing("a reindex") as old, progress_bar(progress) as tell:
+            new_profile = old.manifest.latest_profile() if profile is None else resolve_profile(profile)
             report = reindex(old, new_profile, self._workers(workers, ray), tell, loader, skip_unreadable)
             self._opened = Store.open(old.engine, new_profile)
         return report
@@ -300,11 +299,11 @@ class ImageIndex:
         from roi_qdrant.ingest.copy import copy
 
         with (
-            self._store.writing("a copy"),
+            self._writing("a copy") as source,
             closing(connect(store, collection, server or self._server, self._wait)) as target,
             progress_bar(progress) as tell,
         ):
-            return copy(self._store, target, tell, prune)
+            return copy(source, target, tell, prune)
 
     def drop(self) -> None:
         """Delete the whole index, and close it. No image file is touched, nor an attached collection."""
@@ -345,6 +344,12 @@ class ImageIndex:
         self._opened = self._opened and rebuilt
         return action(rebuilt)
 
+    @contextmanager
+    def _writing(self, activity: str) -> Iterator[Store]:
+        with ExitStack() as held:
+            self._read(lambda store: held.enter_context(store.writing(activity)))
+            yield self._store
+
     def _workers(self, count: int | None, ray: bool | str) -> Workers:
         """Kept between calls, since starting them costs as much as a hundred small images."""
         from roi_qdrant.ingest.pool import choose_workers
@@ -361,7 +366,6 @@ class ImageIndex:
     ) -> Iterator[Sync]:
         from roi_qdrant.ingest.sync import Sync
 
-        store = self._store
-        store.profile  # noqa: B018 - an index of an older profile version is refused before any change
-        with store.writing(activity), progress_bar(progress) as tell:
+        with self._writing(activity) as store, progress_bar(progress) as tell:
+            store.profile  # noqa: B018 - an index of an older profile version is refused before any change
             yield Sync(store, self._workers(workers, ray), tell, prune)

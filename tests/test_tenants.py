@@ -53,7 +53,7 @@ def test_a_point_that_names_another_image_is_not_indexed(attached, client, with_
         attached._store.update([(one, replace(one, path_key="")) for one in attached.images()])
     client.upsert("products", [point(1, 0), point(3, price=5), point(5, 2)])
     hits = attached.hybrid(
-        scene(5), limit=2, candidates=2, share=1, filter=tenant("b"), with_payload=with_payload, **QUERY
+        scene(5), limit=2, candidates=2, share=1, filter=tenant("b"), with_payload=with_payload, query=[2, 3]
     )
     assert paths(hits) == {1: None, 3: "003.jpg"}
     assert [hit.region_score is None for hit in hits] == [hit.id == 1 for hit in hits]
@@ -174,7 +174,7 @@ def test_a_small_tenant_gets_its_exact_best(cluster, tmp_path, monkeypatch, list
             exact = [hit.id for hit in index.search(*asked, limit=5, where="tenant=small", exact=True)]
             linen = {"must": [{"key": "title", "match": {"text": "linen"}}]}
             for choice in ({"filter": tenant("small")}, {"shard_key_selector": "small"}, {"filter": linen}):
-                hits = index.hybrid(*asked, limit=5, candidates=10, share=1, **QUERY, **choice)
+                hits = index.hybrid(*asked, limit=5, candidates=5, share=1, **QUERY, **choice)
                 assert [hit.id for hit in hits] == exact, choice
 
 

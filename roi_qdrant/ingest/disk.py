@@ -25,7 +25,6 @@ from roi_qdrant.store.records import StoredImage
 class Disk:
     """The `Surroundings` of one run, which remembers what it has looked at."""
 
-    real_path = staticmethod(os.path.realpath)
     looks_like = staticmethod(is_edit)
 
     def __init__(self, records_under: Callable[[str], list[StoredImage]], store_folder: str | None) -> None:
@@ -79,6 +78,9 @@ class Disk:
             os.path.join(old_root, os.path.relpath(self._store_folder, new_root or os.sep))
         )
         return twin != self._store_folder and os.path.exists(os.path.join(twin, SKIP_MARKER))
+
+    def real_path(self, path: str) -> str:
+        return os.path.realpath(path)
 
     def size_at(self, path: str) -> int | None:
         with suppress(OSError):

@@ -166,7 +166,7 @@ class _Rule:
         lent = {home: photo for photo in self._photos for home in photo.record.homes}
         for file in self._waiting() if lent else ():
             for home in (_home(file.path, file.stamp), _home(file.path, file.hash)):
-                if (photo := lent.pop(home, None)) and photo.shows(file):
+                if home in lent and (photo := lent.pop(home)).shows(file):
                     if photo.owner:
                         del self._photo_of[photo.owner]
                     elif not self._in_scope(photo.path) and self._around.presence(photo.record) == "present":

@@ -21,9 +21,14 @@ def later_pages(store: Store, first: StoredImage) -> dict[Key, StoredImage]:
     return store.get(keys) if keys else {}
 
 
-def put_files(store: Store, files: Sequence[tuple[StoredImage, Mapping[int, Extraction], int]]) -> None:
+def put_files(
+    store: Store,
+    files: Sequence[tuple[StoredImage, Mapping[int, Extraction], int]],
+    based_on: Iterable[StoredImage],
+) -> None:
     """Each is a record as it is to be, its readable pages by number, and how many pages it now has."""
-    later, firsts, surplus = [], [], []
+    later, firsts = [], []
+    surplus: list[StoredImage] = []
     for record, extractions, pages in files:
         stored = later_pages(store, record)
         first = replace(record, page=1 if pages > 1 else None, pages=pages)
@@ -35,7 +40,7 @@ def put_files(store: Store, files: Sequence[tuple[StoredImage, Mapping[int, Extr
     store.delete(surplus)
     if later:
         store.put(later)
-    store.put(firsts)
+    store.put(firsts, based_on)
 
 
 def update_files(store: Store, changes: Sequence[tuple[StoredImage, StoredImage]]) -> None:

@@ -167,6 +167,7 @@ class Sync:
                     (replace(step.record(), hash=done.hash), done.extractions, done.pages)
                     for step, done in results
                 ],
+                based_on=[step.old for step, _ in results if step.old],
             )
             self._delete_replaced(step for step, _ in results)
             self._unwritten = []

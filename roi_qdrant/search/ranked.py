@@ -70,7 +70,7 @@ class Ranked:
         for image, score, box, matches, size in columns:
             payload = self.loaded.payloads[image]
             found = payload["id"], path_in(payload), score, tuple(box), metadata_in(payload)
-            hits.append(Hit(*found, matches, tuple(size), score))
+            hits.append(Hit(*found, matches, tuple(size), score, page=payload.get("page")))
         return hits
 
     def _matches(self, query: Query, similarities: Array, images: Array) -> list[Matches]:

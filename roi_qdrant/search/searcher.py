@@ -87,7 +87,13 @@ def _hits(loaded: Loaded, ranked: Ranked | None, scores: Array, page: dict[int, 
 
     def unmatched(image: int) -> Hit:
         width, height = loaded.stack.sizes[image].tolist()
-        return Hit(*named(image), 0, metadata=metadata_in(loaded.payloads[image]), size=(width, height))
+        return Hit(
+            *named(image),
+            0,
+            metadata=metadata_in(loaded.payloads[image]),
+            size=(width, height),
+            page=loaded.payloads[image].get("page"),
+        )
 
     hits = ranked.hits([*page]) if ranked else [*map(unmatched, page)]
     for hit, (image, copies) in zip(hits, page.items(), strict=True):

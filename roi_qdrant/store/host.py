@@ -94,12 +94,10 @@ class Host:
 
     def indexes(self) -> dict[str, Json]:
         """Its payload indexes as Qdrant's JSON, by key."""
-        return {
-            key: index.params.model_dump(mode="json", exclude_none=True)
-            if index.params
-            else {"type": index.data_type.value}
-            for key, index in self._info.payload_schema.items()
-        }
+        from roi_qdrant.store.server_settings import schema_of
+
+        schemas = {key: schema_of(index) for key, index in self._info.payload_schema.items()}
+        return {key: {"type": one} if isinstance(one, str) else one for key, one in schemas.items()}
 
     def query(self, query: HostQuery, limit: int) -> list[Any]:
         from roi_qdrant.store.server import client_filter
@@ -140,13 +138,13 @@ class Host:
         from roi_qdrant.store.server import client_filter
 
         limits = Limits(self._info.config.strict_mode_config)
-        options |= {
+        asked: dict[str, Any] = options | {
             "scroll_filter": client_filter(filter),
             "limit": limits.most(page, "max_query_limit", "read_rate_limit"),
         }
         offset = None
         while True:
-            records, offset = self._remote.call("scroll", self.collection, offset=offset, **options)
+            records, offset = self._remote.call("scroll", self.collection, offset=offset, **asked)
             yield from records
             if offset is None:
                 return

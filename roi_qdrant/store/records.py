@@ -14,21 +14,10 @@ from roi_qdrant.models import Array, Box, Features, ImageId
 from roi_qdrant.store.engine import Json
 from roi_qdrant.store.ids import Key, key_of, short_hash
 
-HIT_FIELDS = (
-    "id",
-    "path",
-    "raw_path",
-    "metadata",
-    "raw_metadata",
-    "missing",
-    "hash",
-    "page",
-    "host",
-    "path_key",
-    "packed",
-)
-RECORD_FIELDS = (*HIT_FIELDS[:-1], "bytes", "stamp", "regions", "boxes", "shard_key", "auto_id")
-RECORD_FIELDS += ("pages", "depth", "homes", "absence", "last_hash")
+_SHOWN = ("id", "path", "raw_path", "metadata", "raw_metadata", "missing", "hash", "page", "host", "path_key")
+_FOR_SYNCING = ("bytes", "stamp", "regions", "boxes", "shard_key", "auto_id", "pages", "depth", "homes")
+HIT_FIELDS = (*_SHOWN, "packed")
+RECORD_FIELDS = (*_SHOWN, *_FOR_SYNCING, "absence", "last_hash")
 OWN_INDEXES = {"missing": "bool", "places": "integer", "bytes": "integer", "host": "keyword"}
 
 Absence = Literal["gone", "unreachable", "unreadable"]
