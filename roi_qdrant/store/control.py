@@ -52,11 +52,11 @@ class ControlPoint:
 
     def write_manifest(self, manifest: Json, check: Callable[[], None]) -> None:
         payload = {"manifest": json.dumps(manifest)}
-        self._remote.call("set_payload", self._collection, payload, _SELECTOR, before_each_try=check)
+        self._remote.send("set_payload", (self._collection, payload, _SELECTOR), before_each_try=check)
 
     def post(self, key: str, claim: str, *, once: bool) -> None:
-        self._remote.call("set_payload", self._collection, {_CLAIM + key: claim}, _SELECTOR, once=once)
+        self._remote.send("set_payload", (self._collection, {_CLAIM + key: claim}, _SELECTOR), once=once)
 
     def erase(self, keys: list[str], *, once: bool = False) -> None:
         names = [_CLAIM + key for key in keys]
-        self._remote.call("delete_payload", self._collection, names, _SELECTOR, once=once)
+        self._remote.send("delete_payload", (self._collection, names, _SELECTOR), once=once)

@@ -8,7 +8,7 @@ import ssl
 import threading
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -102,21 +102,25 @@ class Remote:
             log.warning("the API key goes to %s unencrypted: use https", parts.hostname)
         return client
 
-    def call(
+    def call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        """Only for requests that are safe to repeat."""
+        return self.send(method, args, kwargs)
+
+    def send(
         self,
         method: str,
-        *args: Any,
+        args: Sequence[Any],
+        kwargs: Json | None = None,
+        *,
         once: bool = False,
         before_each_try: Callable[[], None] = lambda: None,
-        **kwargs: Any,
     ) -> Any:
-        """Only for requests that are safe to repeat."""
         attempt = 0
         while True:
             before_each_try()
             try:
                 with self._lock:
-                    return getattr(self.client, method)(*args, **kwargs)
+                    return getattr(self.client, method)(*args, **kwargs or {})
             except (UnexpectedResponse, ResponseHandlingException, QdrantException, grpc.RpcError) as error:
                 status, reason = _diagnose(error)
                 if status == 409 and method == "create_collection":

@@ -123,7 +123,7 @@ class ServerLife:
             return self._turns.run(self._activity, unless_adopted if is_new_turn_on_successor else action)
 
     def _write(self, method: str, part: Part, *arguments: Any) -> None:
-        self._call(method, self.names[part], *arguments, before_each_try=self._turns.check)
+        self.remote.send(method, (self.names[part], *arguments), before_each_try=self._turns.check)
 
     def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
         self._clear_lone_regions(shapes["regions"])
