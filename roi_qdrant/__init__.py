@@ -18,6 +18,7 @@ from roi_qdrant.errors import (
 
 if TYPE_CHECKING:
     from roi_qdrant.async_index import AsyncImageIndex
+    from roi_qdrant.engines.base import ServerOptions
     from roi_qdrant.images.decode import Page
     from roi_qdrant.index import ImageIndex
     from roi_qdrant.ingest.report import IngestReport
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from roi_qdrant.search.examples import Crop, Stored, extract
     from roi_qdrant.search.hits import Hit, Match
     from roi_qdrant.search.options import RegionFilter
-    from roi_qdrant.store.engine import ServerOptions
 
 # Loaded on first use: a worker process, or `--help`, needs few of them.
 _MODULES = {
@@ -41,7 +41,7 @@ _MODULES = {
     "search.examples": ["Crop", "Stored", "extract"],
     "search.hits": ["Hit", "Match"],
     "search.options": ["RegionFilter"],
-    "store.engine": ["ServerOptions"],
+    "engines.base": ["ServerOptions"],
 }
 
 __all__ = [

@@ -9,29 +9,29 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from roi_qdrant.engines.base import Json, ServerOptions, all_of
+from roi_qdrant.engines.connect import HostConnection, connect
 from roi_qdrant.errors import StoreError
+from roi_qdrant.filters.where import Where
+from roi_qdrant.host.rerank import Blend, Fusion, rerank
+from roi_qdrant.host.results import ScoreKind, read_results
+from roi_qdrant.ids import key_of
 from roi_qdrant.models import Box, ImageId, Query, Weights
 from roi_qdrant.profiles import Profile, resolve_profile
 from roi_qdrant.progress import Progress, progress_bar
 from roi_qdrant.search.examples import Example, Examples, as_queries, intent_of, query_of
 from roi_qdrant.search.hits import Hit
-from roi_qdrant.search.host_results import ScoreKind, read_results
 from roi_qdrant.search.options import RegionFilter, SearchOptions, check_count
-from roi_qdrant.search.rerank import Blend, Fusion, rerank
 from roi_qdrant.search.searcher import search
 from roi_qdrant.store.conditions import user_filter
-from roi_qdrant.store.connect import HostConnection, connect
-from roi_qdrant.store.engine import Json, ServerOptions, all_of
-from roi_qdrant.store.ids import key_of
-from roi_qdrant.store.layout import PRESENT, Store
 from roi_qdrant.store.records import RECORD_FIELDS, StoredImage
+from roi_qdrant.store.store import PRESENT, Store
 from roi_qdrant.store.summary import IndexInfo, summarise
-from roi_qdrant.store.where import Where
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
 
-    from roi_qdrant.ingest.attach import Loader
+    from roi_qdrant.host.attach import Loader
     from roi_qdrant.ingest.check import CheckReport
     from roi_qdrant.ingest.pool import Workers
     from roi_qdrant.ingest.report import IngestReport
@@ -183,7 +183,7 @@ class ImageIndex:
         **query: Any,
     ) -> list[Hit]:
         """Run `query_points(**query)` on the attached collection, and fuse it with our own candidates."""
-        from roi_qdrant.search.hybrid import hybrid
+        from roi_qdrant.host.hybrid import hybrid
 
         check_count("candidates", candidates)
         blend = Blend(limit, share, fusion)
@@ -252,7 +252,7 @@ class ImageIndex:
         progress: bool | Progress = False,
     ) -> IngestReport:
         """Index the images of an existing collection under its point ids. It is only read."""
-        from roi_qdrant.ingest.attach import attach
+        from roi_qdrant.host.attach import attach
 
         host = self._host.reach(collection, client)
         with self._syncing("an attach", workers, ray, progress, prune) as sync:

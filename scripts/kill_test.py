@@ -27,7 +27,7 @@ from roi_qdrant import ImageIndex, ImageRecord, Stored
 # Kills are timed from the line that this prints, so that few are wasted on Python's start.
 COMMAND = (
     "from roi_qdrant import cli, index; from roi_qdrant.cli import app;"
-    "from roi_qdrant.store import edge_settings; edge_settings.SCAN_BYTES = 1 << 15;"
+    "from roi_qdrant.engines.edge import settings; settings.SCAN_BYTES = 1 << 15;"
     "print(flush=True); cli.main()"
 )
 JOBS = {

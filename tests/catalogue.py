@@ -1,7 +1,7 @@
 """Images with ids and metadata."""
 
 from roi_qdrant import ImageRecord
-from roi_qdrant.store.ids import region_keys
+from roi_qdrant.ids import region_keys
 
 
 def records(photos, count):

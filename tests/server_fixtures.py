@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from qdrant_client import QdrantClient
 
-from roi_qdrant.store import remote
+from roi_qdrant.engines.server import remote
 from tests.live import KEY, PROGRAM, PROTOCOLS, Cluster, Node
 
 CLIENTS = PROTOCOLS if PROGRAM else ("local",)

@@ -10,7 +10,7 @@ from qdrant_client.conversions.conversion import GrpcToRest as In
 from qdrant_client.conversions.conversion import RestToGrpc as Out
 from qdrant_client.conversions.conversion import grpc_field_type_to_payload_schema
 
-from roi_qdrant.store.wire import fitted
+from roi_qdrant.engines.server.wire import fitted
 from tests.standin import Dropped, Refusal, Request
 
 CODES = {400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 404: "NOT_FOUND", 409: "ALREADY_EXISTS"}

@@ -8,9 +8,10 @@ import sys
 import pytest
 
 from roi_qdrant import ImageIndex, ImageRecord, ProfileError, Stored, StoreDamagedError, StoreError
-from roi_qdrant.store import edge, edge_settings
-from roi_qdrant.store.edge_damage import INVENTORY
-from roi_qdrant.store.ids import region_keys
+from roi_qdrant.engines.edge import engine as edge
+from roi_qdrant.engines.edge import settings as edge_settings
+from roi_qdrant.engines.edge.damage import INVENTORY
+from roi_qdrant.ids import region_keys
 from tests.photos import scene
 
 COUNT = 80

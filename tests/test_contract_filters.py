@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from qdrant_client import QdrantClient, models
 
 from roi_qdrant import ImageIndex, ImageRecord, InputError, Stored, StoreError
+from roi_qdrant.filters.qdrant import checked_filter
 from roi_qdrant.store import conditions, indexes
-from roi_qdrant.store.filters import checked_filter
 from tests.photos import scene
 
 COLORS = ["red", "green", "blue", "Red"]

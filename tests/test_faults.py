@@ -11,8 +11,10 @@ from pathlib import Path
 import pytest
 
 from roi_qdrant import ImageIndex, ImageRecord, StoreError
+from roi_qdrant.engines.edge import engine as edge
+from roi_qdrant.engines.edge import folder as edge_folder
+from roi_qdrant.engines.edge import settings as edge_settings
 from roi_qdrant.profiles.visual import VisualProfile
-from roi_qdrant.store import edge, edge_folder, edge_settings
 from tests.photos import save, scene, write_photos
 
 KILL_SCRIPT = Path(__file__).parents[1] / "scripts" / "kill_test.py"

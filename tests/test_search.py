@@ -20,12 +20,14 @@ from roi_qdrant import (
     Weights,
     extract,
 )
+from roi_qdrant.engines.base import Nearest
+from roi_qdrant.engines.edge import engine as edge
+from roi_qdrant.engines.edge import reads as edge_reads
+from roi_qdrant.engines.edge import settings as edge_settings
+from roi_qdrant.ids import region_keys
 from roi_qdrant.profiles.visual import VisualProfile
 from roi_qdrant.ranking.best_match import best_match
 from roi_qdrant.ranking.feedback import with_feedback
-from roi_qdrant.store import edge, edge_reads, edge_settings
-from roi_qdrant.store.engine import Nearest
-from roi_qdrant.store.ids import region_keys
 from roi_qdrant.store.records import HIT_FIELDS
 from tests.photos import save, scene, with_badge
 

@@ -7,8 +7,8 @@ import pytest
 from qdrant_client import models
 
 from roi_qdrant import ImageIndex, ImageRecord, InputError, Stored, StoreError
-from roi_qdrant.store.engine import Point
-from roi_qdrant.store.server import BATCH_BYTES
+from roi_qdrant.engines.base import Point
+from roi_qdrant.engines.server.engine import BATCH_BYTES
 from tests.catalogue import records
 from tests.live import KEY
 from tests.photos import scene

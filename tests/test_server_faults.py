@@ -6,7 +6,7 @@ import traceback
 import pytest
 
 from roi_qdrant import ImageIndex, InputError, ServerOptions, StoreError, StoreUnreachableError
-from roi_qdrant.store.remote import Remote
+from roi_qdrant.engines.server.remote import Remote
 from tests.catalogue import records
 from tests.live import KEY
 from tests.standin import WRITES, Refusal

@@ -10,8 +10,8 @@ import jwt
 import pytest
 
 from roi_qdrant import ImageRecord, StoreError
-from roi_qdrant.store import turns
-from roi_qdrant.store.control import CONTROL_KEY
+from roi_qdrant.engines.server import turns
+from roi_qdrant.engines.server.control import CONTROL_KEY
 from tests.catalogue import assert_no_region_astray, records
 from tests.live import KEY, until
 from tests.photos import scene

@@ -7,7 +7,7 @@ import pytest
 from qdrant_client import models
 
 from roi_qdrant import ImageIndex, ImageRecord, InputError
-from roi_qdrant.search import hybrid
+from roi_qdrant.host import hybrid
 from tests.photos import scene
 from tests.serving import encoded, serving
 

@@ -14,6 +14,7 @@ from PIL import Image
 from skimage import data
 
 from roi_qdrant import ImageIndex, Stored
+from roi_qdrant.engines.edge import settings as edge_settings
 from roi_qdrant.evaluation.measures import is_located
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query, Weights
@@ -21,7 +22,6 @@ from roi_qdrant.profiles import resolve_profile
 from roi_qdrant.profiles.visual_descriptor import shipped_projections
 from roi_qdrant.search.examples import describe
 from roi_qdrant.search.exhaustive import rank_stack
-from roi_qdrant.store import edge_settings
 from tests.photos import scene, with_badge, write_photos
 
 PROFILE = resolve_profile("visual")

@@ -48,8 +48,8 @@ def parse_box(text: str | None) -> Any:
 
 
 def parse_filters(texts: list[str] | None) -> Any:
-    from roi_qdrant.store.engine import all_of
-    from roi_qdrant.store.filters import as_json
+    from roi_qdrant.engines.base import all_of
+    from roi_qdrant.filters.qdrant import as_json
 
     return all_of(*map(as_json, texts or ()))
 

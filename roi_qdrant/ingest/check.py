@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 import pybase64
 
 from roi_qdrant.batching import batched
+from roi_qdrant.engines.base import Engine, Nearest
 from roi_qdrant.errors import ProfileError, StoreBusyError, StoreError, StoreUnreachableError
+from roi_qdrant.ids import region_keys
 from roi_qdrant.profiles import BUILT_IN, Profile, resolve_profile
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.engine import Engine, Nearest
-from roi_qdrant.store.ids import region_keys
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.records import Extraction, StoredImage
+from roi_qdrant.store.store import Store
 
 if TYPE_CHECKING:
-    from roi_qdrant.store.edge_salvage import Salvage
+    from roi_qdrant.engines.edge.salvage import Salvage
 
 _BATCH = 256
 _WITH_PAYLOAD = {"must_not": [{"is_empty": {"key": "id"}}]}
@@ -109,8 +109,8 @@ def _readable(store: Store, records: Sequence[StoredImage]) -> list[tuple[Stored
 
 
 def _rebuild(engine: Engine, profile: str | Profile | None, report: CheckReport, progress: Progress) -> None:
-    from roi_qdrant.store.edge import EdgeEngine
-    from roi_qdrant.store.edge_salvage import salvaging
+    from roi_qdrant.engines.edge.engine import EdgeEngine
+    from roi_qdrant.engines.edge.salvage import salvaging
 
     assert isinstance(engine, EdgeEngine)
     with salvaging(engine) as salvage:

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 from roi_qdrant.batching import batched
+from roi_qdrant.engines.base import Engine
 from roi_qdrant.errors import InputError, ProfileError
-from roi_qdrant.ingest.attach import check_same_host
+from roi_qdrant.host.attach import check_same_host
 from roi_qdrant.ingest.report import Failure, IngestReport
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.engine import Engine
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.store import Store
 
 
 def copy(source: Store, engine: Engine, progress: Progress, prune: bool) -> IngestReport:

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from roi_qdrant.errors import ImageError, InputError, RoiQdrantError
+from roi_qdrant.ids import MAX_REGIONS
 from roi_qdrant.images.decode import Page, check_box, count_pages, decode, read_file
 from roi_qdrant.models import KINDS, Box, Features, Picture
 from roi_qdrant.profiles import Profile, Space
-from roi_qdrant.ranking.copies import THUMBNAIL_SIDE
-from roi_qdrant.store.ids import MAX_REGIONS
+from roi_qdrant.search.copies import THUMBNAIL_SIDE
 from roi_qdrant.store.records import Extraction
 
 _LARGEST = 60_000  # float16, in which servers keep vectors, overflows just above

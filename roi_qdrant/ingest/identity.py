@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, TypeVar
 
+from roi_qdrant.ids import Key, key_of, short_hash
 from roi_qdrant.ingest.wanted import Wanted
-from roi_qdrant.store.ids import Key, key_of, short_hash
 from roi_qdrant.store.records import StoredImage
 
 T = TypeVar("T")

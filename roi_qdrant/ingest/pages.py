@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from roi_qdrant.store.ids import Key, key_of
-from roi_qdrant.store.layout import Store
+from roi_qdrant.ids import Key, key_of
 from roi_qdrant.store.records import Extraction, StoredImage
+from roi_qdrant.store.store import Store
 
 _LONGEST_STEM = 1000
 

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.ids import Key, key_of, short_hash
 from roi_qdrant.images.formats import PAGED_EXTENSIONS
 from roi_qdrant.ingest.disk import Disk, hash_files
 from roi_qdrant.ingest.extraction import content_hash
@@ -15,10 +17,8 @@ from roi_qdrant.ingest.identity import Identities, identify
 from roi_qdrant.ingest.wanted import Wanted, folder_above
 from roi_qdrant.models import ImageId
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.engine import Json
-from roi_qdrant.store.ids import Key, key_of, short_hash
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.store import Store
 
 _KEPT_HOMES = 8
 

@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.errors import ImageError, StoreError
+from roi_qdrant.host.attach import Loader, load_with
+from roi_qdrant.host.collection import HostPoint
+from roi_qdrant.ids import Key, key_of
 from roi_qdrant.images.discover import discover
-from roi_qdrant.ingest.attach import Loader, load_with
 from roi_qdrant.ingest.disk import Disk, hash_files
 from roi_qdrant.ingest.identity import identify
 from roi_qdrant.ingest.pages import page_id, with_pages
@@ -18,8 +20,6 @@ from roi_qdrant.ingest.sources import ROUND_BYTES
 from roi_qdrant.ingest.sync import Round, Sync
 from roi_qdrant.ingest.wanted import Wanted, folder_above
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.host import HostPoint
-from roi_qdrant.store.ids import Key, key_of
 from roi_qdrant.store.records import StoredImage
 
 Records = dict[Key, StoredImage]

@@ -5,15 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from roi_qdrant.errors import StoreError
-from roi_qdrant.ingest.attach import Loader
+from roi_qdrant.host.attach import Loader
 from roi_qdrant.ingest.pool import Workers
 from roi_qdrant.ingest.refill import Records, refill
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sync import Sync
 from roi_qdrant.profiles import Profile
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.manifest import Manifest
+from roi_qdrant.store.store import Store
 
 _CATCH_UPS = 4
 _FEW = 64  # changed images, for which other writers can wait

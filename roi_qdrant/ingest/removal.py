@@ -6,15 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import InputError
+from roi_qdrant.filters.qdrant import negates
+from roi_qdrant.ids import key_of
 from roi_qdrant.ingest.pages import with_pages
 from roi_qdrant.ingest.wanted import canonical
 from roi_qdrant.search.examples import Stored
-from roi_qdrant.store.engine import Json
-from roi_qdrant.store.filters import negates
-from roi_qdrant.store.ids import key_of
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.store import Store
 
 
 def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> int:

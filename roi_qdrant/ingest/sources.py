@@ -14,6 +14,7 @@ from PIL import Image
 
 from roi_qdrant.batching import batched_by_weight
 from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.ids import plain_id
 from roi_qdrant.images.decode import ImageSource, Page
 from roi_qdrant.images.discover import discover
 from roi_qdrant.images.formats import IMAGE_EXTENSIONS
@@ -24,7 +25,6 @@ from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sync import Round, Sync
 from roi_qdrant.ingest.table import MetadataTable
 from roi_qdrant.ingest.wanted import ImageRecord, Wanted, canonical, clean_boxes, is_gone
-from roi_qdrant.store.ids import plain_id
 from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.store.records import StoredImage
 

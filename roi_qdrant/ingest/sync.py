@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 from roi_qdrant.batching import batched
 from roi_qdrant.errors import ImageError
+from roi_qdrant.ids import Key, key_of
 from roi_qdrant.ingest.extraction import Done, Task
 from roi_qdrant.ingest.pages import put_files, update_files, with_pages
 from roi_qdrant.ingest.plan import Planner, Step
@@ -15,9 +16,8 @@ from roi_qdrant.ingest.report import Failure, IngestReport
 from roi_qdrant.ingest.wanted import Wanted
 from roi_qdrant.models import ImageId
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.ids import Key, key_of
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import Absence, StoredImage
+from roi_qdrant.store.store import Store
 
 _WRITE_IMAGES, _WRITE_SECONDS = 32, 1.0
 _MANY = 5000

@@ -10,8 +10,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.ids import key_of, plain_id
 from roi_qdrant.ingest.wanted import Wanted, canonical, clean_boxes, is_gone
-from roi_qdrant.store.ids import key_of, plain_id
 from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.tables import MetadataRow, read_metadata
 

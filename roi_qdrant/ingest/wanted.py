@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ImageError, InputError
 from roi_qdrant.images.decode import ImageSource, check_box, decode
 from roi_qdrant.images.discover import FoundFile
 from roi_qdrant.images.limits import MAX_SIDE
 from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.models import Box, ImageId, Picture
-from roi_qdrant.store.engine import Json
 
 MAX_BOXES = 200
 

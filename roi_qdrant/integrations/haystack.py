@@ -7,12 +7,12 @@ from typing import Any
 from uuid import UUID, uuid5
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.filters.qdrant import as_json
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.integrations.shared import annotated, given, image_id, needs_extra, reorder
 from roi_qdrant.models import Box, Weights
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import RegionFilter
-from roi_qdrant.store.filters import as_json
 
 with needs_extra("haystack"):
     from haystack import Document, component, default_to_dict

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
+from roi_qdrant.ids import key_of
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import check_count
-from roi_qdrant.store.ids import key_of
 
 KEY = "roi"  # all that we add to a document's metadata is under this one key
 

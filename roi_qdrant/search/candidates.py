@@ -7,15 +7,15 @@ from itertools import islice
 import numpy as np
 
 from roi_qdrant.batching import batched
+from roi_qdrant.engines.base import Json, Nearest, Sparse, all_of, with_keys
+from roi_qdrant.filters.qdrant import for_regions
+from roi_qdrant.ids import Key, key_of, owner_of
 from roi_qdrant.profiles import Probe
 from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.options import SearchOptions
 from roi_qdrant.search.ranked import Ranked
-from roi_qdrant.store.engine import Json, Nearest, Sparse, all_of, with_keys
-from roi_qdrant.store.filters import for_regions
-from roi_qdrant.store.ids import Key, key_of, owner_of
-from roi_qdrant.store.layout import PRESENT, Loaded, Store
 from roi_qdrant.store.records import HIT_FIELDS
+from roi_qdrant.store.store import PRESENT, Loaded, Store
 
 FEW = 400  # a filter that keeps no more than this many images has them all scored
 _BLIND_DEPTH = 4  # how much deeper to look among regions when Qdrant cannot apply every condition there

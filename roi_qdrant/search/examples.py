@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from roi_qdrant.errors import InputError, UnknownImageError
+from roi_qdrant.ids import key_of
 from roi_qdrant.images.decode import ImageSource, check_box, decode
 from roi_qdrant.models import Box, Features, ImageId, Picture, Query, Weights
 from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, resolve_profile
-from roi_qdrant.store.ids import key_of
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.records import HIT_FIELDS, path_in
+from roi_qdrant.store.store import Store
 
 MAX_EXAMPLES = 32
 

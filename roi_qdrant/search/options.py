@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import InputError
+from roi_qdrant.ids import Key
 from roi_qdrant.models import KINDS, Array, FeatureStack, Kind
-from roi_qdrant.store.engine import Json
-from roi_qdrant.store.ids import Key
 
 MAX_LIMIT = 10_000
 MAX_TEXT = 10_000

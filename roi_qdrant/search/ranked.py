@@ -11,8 +11,8 @@ from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.hits import Hit, Matches
 from roi_qdrant.search.options import RegionFilter
 from roi_qdrant.search.scoring import Scored, score_stack
-from roi_qdrant.store.layout import Loaded
 from roi_qdrant.store.records import metadata_in, path_in
+from roi_qdrant.store.store import Loaded
 
 
 def expands(profile: Profile, intent: Intent) -> bool:

@@ -4,15 +4,15 @@ import numpy as np
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.models import Array
-from roi_qdrant.ranking.copies import Copies
 from roi_qdrant.search.candidates import Candidates
+from roi_qdrant.search.copies import Copies
 from roi_qdrant.search.examples import Intent
 from roi_qdrant.search.hits import Copy, Hit
 from roi_qdrant.search.options import MAX_LIMIT, SearchOptions
 from roi_qdrant.search.ranked import Ranked, expands
-from roi_qdrant.store.layout import Loaded, Store
 from roi_qdrant.store.metadata import query_vector
 from roi_qdrant.store.records import metadata_in, path_in
+from roi_qdrant.store.store import Loaded, Store
 
 BASE_DEPTH = 100
 _EXACT_DEPTH = 400  # more of the best images than a profile expands a query from

@@ -7,13 +7,13 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from roi_qdrant.engines.base import Json, all_of
 from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.filters.qdrant import keys_read, over_metadata, quoted
+from roi_qdrant.filters.where import Schemas, Where, parse_where
 from roi_qdrant.store.date_matches import indexed_date_matches
-from roi_qdrant.store.engine import Json, all_of
-from roi_qdrant.store.filters import keys_read, over_metadata, quoted
-from roi_qdrant.store.layout import Store
 from roi_qdrant.store.metadata import keys_within
-from roi_qdrant.store.where import Schemas, Where, parse_where
+from roi_qdrant.store.store import Store
 
 _SAMPLE = 100  # images whose fields are offered in place of a misspelt one, besides the indexed fields
 _found: WeakKeyDictionary[Store, Schemas] = WeakKeyDictionary()

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from roi_qdrant.engines.base import Engine, Json, all_of, with_keys
 from roi_qdrant.errors import StoreError
-from roi_qdrant.store.engine import Engine, Json, all_of, with_keys
-from roi_qdrant.store.filters import nested_prefix
+from roi_qdrant.filters.qdrant import nested_prefix
+from roi_qdrant.filters.where import Schemas, same_moment
 from roi_qdrant.store.metadata import is_date
-from roi_qdrant.store.where import Schemas, same_moment
 
 
 def indexed_date_matches(engine: Engine, filter: Json, schemas: Schemas) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from roi_qdrant.store.engine import PARTS, Json, Part, Schema
+from roi_qdrant.engines.base import PARTS, Json, Part, Schema
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS, bulky_fields, field_schemas, merge_schemas
 from roi_qdrant.store.records import OWN_INDEXES

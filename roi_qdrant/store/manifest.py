@@ -5,10 +5,10 @@ import zlib
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ProfileError, StoreError
+from roi_qdrant.filters.qdrant import key_steps
 from roi_qdrant.profiles import Profile, build_profile, parse_profile
-from roi_qdrant.store.engine import Json
-from roi_qdrant.store.filters import key_steps
 from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS
 
 FORMAT = 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from roi_qdrant.store.ids import Key
+from roi_qdrant.ids import Key
 from roi_qdrant.store.records import StoredImage
 
 Change = tuple[StoredImage, StoredImage]

@@ -8,10 +8,10 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from roi_qdrant.engines.base import Json, Sparse
 from roi_qdrant.errors import InputError
-from roi_qdrant.store.engine import Json, Sparse
-from roi_qdrant.store.filters import quoted
-from roi_qdrant.store.plain import plain_value
+from roi_qdrant.filters.plain import plain_value
+from roi_qdrant.filters.qdrant import quoted
 
 MAX_METADATA_BYTES = 1 << 20
 MAX_INDEXED_FIELDS = 32

@@ -9,7 +9,7 @@ import pybase64
 from roi_qdrant.errors import StoreError
 from roi_qdrant.models import KINDS, Array, Features, FeatureStack
 from roi_qdrant.profiles.base import Profile, Space
-from roi_qdrant.ranking.copies import THUMBNAIL_BYTES
+from roi_qdrant.search.copies import THUMBNAIL_BYTES
 
 _STORED_TYPES = {"int8": "i1", "float16": "<f2", "float32": "<f4"}
 

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from roi_qdrant.engines.base import Json
+from roi_qdrant.ids import Key, key_of, short_hash
 from roi_qdrant.models import Array, Box, Features, ImageId
-from roi_qdrant.store.engine import Json
-from roi_qdrant.store.ids import Key, key_of, short_hash
 
 _SHOWN = ("id", "path", "raw_path", "metadata", "raw_metadata", "missing", "hash", "page", "host", "path_key")
 _FOR_SYNCING = ("bytes", "stamp", "regions", "boxes", "shard_key", "auto_id", "pages", "depth", "homes")

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from roi_qdrant.engines.base import Engine, Json
 from roi_qdrant.errors import StoreError
-from roi_qdrant.store.engine import Engine, Json
-from roi_qdrant.store.layout import MISSING, Store
+from roi_qdrant.store.store import MISSING, Store
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ImageError, InputError, StoreError
+from roi_qdrant.ids import key_of
 from roi_qdrant.images.formats import HEAD_BYTES, identify
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.ingest.plan import content_id
 from roi_qdrant.ingest.wanted import ImageRecord
 from roi_qdrant.search.examples import Stored
-from roi_qdrant.store.engine import Json
-from roi_qdrant.store.ids import key_of
 from roi_qdrant.store.records import StoredImage
 
 

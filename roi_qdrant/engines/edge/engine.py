@@ -1,0 +1,367 @@
+"""The embedded engine: Qdrant Edge, in a folder."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from errno import EACCES, EROFS
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import qdrant_edge as edge
+
+from roi_qdrant.engines.base import (
+    PARTS,
+    TEXT_VECTOR,
+    Json,
+    Nearest,
+    Part,
+    Point,
+    Schema,
+    Sparse,
+    VectorShape,
+    all_of,
+    with_keys,
+)
+from roi_qdrant.engines.edge import settings as edge_settings
+from roi_qdrant.engines.edge.cache import used_bytes, warm
+from roi_qdrant.engines.edge.damage import take_inventory
+from roi_qdrant.engines.edge.filter import edge_filter
+from roi_qdrant.engines.edge.folder import LIVE, NEXT, Catalog, require_memory
+from roi_qdrant.engines.edge.indexes import index_params
+from roi_qdrant.engines.edge.lock import NamedLock
+from roi_qdrant.engines.edge.reads import Reads
+from roi_qdrant.errors import RoiQdrantError, StoreError
+from roi_qdrant.ids import Key
+
+_FLUSH_SECONDS = 5
+_IDLE = "`serve`, or another program that has it open"
+_log = logging.getLogger("roi_qdrant")
+_open_engines: WeakValueDictionary[Path, EdgeEngine] = WeakValueDictionary()
+_open_engines_lock = threading.Lock()
+
+
+def open_edge(folder: Path, wait: float) -> EdgeEngine:
+    """Handles to one folder in one process share an engine, or they would wait for each other."""
+    with _open_engines_lock:
+        engine = _open_engines.setdefault(folder, EdgeEngine(folder, wait))
+        engine.handles += 1
+        return engine
+
+
+def _request(query: edge.Query, limit: int, filter: Json | None, params: edge.SearchParams) -> Any:
+    return edge.QueryRequest(
+        limit, query=query, filter=edge_filter(filter), params=params, with_payload=False
+    )
+
+
+class EdgeEngine:
+    in_process = True
+
+    def __init__(self, folder: Path, wait: float, stem: str = LIVE) -> None:
+        self.location, self.handles = str(folder), 0
+        self._catalog, self._wait = Catalog(folder, stem), wait
+        self._shards: dict[Part, edge.EdgeShard] = {}
+        self._folders: dict[Part, Path] = {}
+        self._changed: set[Part] = set()
+        self._open_lock = NamedLock(folder / f"{stem}.lock")
+        self._write_lock = NamedLock(folder / f"{stem}-write.lock")
+        self._calls, self._writer = threading.RLock(), threading.RLock()
+        self._activity = _IDLE
+        self._written: Counter[Part] = Counter()
+        self._reads: dict[Part, Reads] = {}
+        self._flushed_at = time.monotonic()
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except (RoiQdrantError, KeyboardInterrupt, SystemExit, GeneratorExit):
+            raise
+        except OSError as error:
+            need = ", and even a search must be able to write there" if error.errno in (EACCES, EROFS) else ""
+            raise StoreError(f"cannot use {self.location}: {error.strerror or error}{need}") from error
+        except BaseException as error:  # Edge raises bare Exception, and a Rust panic is not even that
+            raise StoreError(f"the store in {self.location} failed: {error}") from error
+
+    @contextmanager
+    def _shard(self, part: Part) -> Iterator[edge.EdgeShard]:
+        with self._calls, self._guarded():
+            if part not in self._shards:
+                self._load(part)
+            yield self._shards[part]
+
+    def _load(self, part: Part) -> None:
+        """Only when first needed: most searches for a whole image never touch the regions."""
+        self._open_lock.acquire(self._activity, self._wait)
+        try:
+            content = self._content()
+            if not self._shards:
+                self._catalog.require_whole(content)
+            require_memory()
+            folder = self._folders[part] = self._catalog.folder / content["shards"][part]["folder"]
+            warm(folder, "vector_storage", "vector_index")
+            self._shards[part] = edge.EdgeShard.load(str(folder))
+            self._reads[part] = Reads(self._shards[part], folder)
+        except BaseException:
+            self.release()
+            raise
+
+    def _content(self) -> Json:
+        content = self._catalog.read()
+        if content is None:
+            raise StoreError(f"there is no index in {self.location}")
+        return content
+
+    def read_manifest(self) -> Json | None:
+        with self._guarded():
+            content = self._catalog.read()
+        return content["manifest"] if content else None
+
+    def write_manifest(self, manifest: Json) -> None:
+        with self._guarded():
+            self._catalog.write(self._content() | {"manifest": manifest})
+
+    def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
+        shards = {}
+        with suppress(StoreError):
+            self.release()  # shards are open only if their folder was deleted under another handle
+        with self._guarded():
+            self._catalog.require_space()
+            require_memory()
+            self._catalog.mark_unfinished()
+            for part, shape in shapes.items():
+                folder = self._catalog.new_shard_folder(part)
+                folder.mkdir()
+                edge.EdgeShard.create(str(folder), edge_settings.shard_config(part, shape)).close()
+                take_inventory(folder)
+                shards[part] = {
+                    "folder": folder.name,
+                    "vector_bytes": edge_settings.vector_bytes(shape),
+                    "built": 0,
+                    "written": 0,
+                }
+            self._catalog.write({"manifest": manifest, "shards": shards})
+
+    @contextmanager
+    def writing(self, activity: str) -> Iterator[None]:
+        with self._turn(activity) as first:
+            if first:
+                self._catalog.sweep()
+            yield
+
+    @contextmanager
+    def alone(self, activity: str) -> Iterator[None]:
+        """No shard is open, in any process, so their files may be moved."""
+        with self._turn(activity), self._calls, self._guarded():
+            with suppress(StoreError):  # a damaged shard may not even close
+                self.release()
+            self._open_lock.acquire(activity, self._wait)
+            try:
+                yield
+            finally:
+                self._open_lock.release()
+
+    @contextmanager
+    def _turn(self, activity: str) -> Iterator[bool]:
+        """Holds the write lock. Yields False if this thread had it already."""
+        with self._writer:
+            if self._activity != _IDLE:
+                yield False
+                return
+            with self._guarded():
+                self._catalog.claim_folder()
+                # The other writer may be waiting for us to let go of the shards.
+                self._write_lock.acquire(activity, self._wait, while_waiting=self.release)
+            try:
+                self._announce(activity)
+                yield True
+            finally:
+                self._announce(_IDLE)
+                self._write_lock.release()
+
+    def _announce(self, activity: str) -> None:
+        self._activity = activity
+        self._open_lock.announce(activity)
+
+    def _update(self, part: Part, operation: edge.UpdateOperation, changed: Sequence[Key] = ()) -> None:
+        with self._shard(part) as shard:
+            self._reads[part].forget(changed)
+            self._catalog.require_space()
+            require_memory()
+            self._changed.add(part)
+            shard.update(operation)
+            # The log already survives a killed process. Flushing trims it, and covers a power cut.
+            if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
+                for each in filter(self._shards.__contains__, PARTS):
+                    self._shards[each].flush()
+                self._flushed_at = time.monotonic()
+
+    def upsert(self, part: Part, points: Sequence[Point]) -> None:
+        converted = [
+            edge.Point(key, {"": vector, TEXT_VECTOR: edge.SparseVector(*text)} if text else vector, payload)
+            for key, vector, payload, text in points
+        ]
+        self._update(part, edge.UpdateOperation.upsert_points([*converted]), [point.key for point in points])
+        self._written[part] += len(points)
+
+    def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+        for keys, payload in changes:
+            chosen = edge.Filter(must=[edge.HasIdCondition(set(keys))])
+            self._update(part, edge.UpdateOperation.set_payload_by_filter(chosen, payload), keys)
+
+    def set_texts(self, texts: Mapping[Key, Sparse]) -> None:
+        vectors = [edge.PointVectors(key, {TEXT_VECTOR: edge.SparseVector(*texts[key])}) for key in texts]
+        self._update("images", edge.UpdateOperation.update_vectors(vectors))
+
+    def delete(self, part: Part, keys: Sequence[Key]) -> None:
+        self._update(part, edge.UpdateOperation.delete_points([*keys]), keys)
+
+    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
+        self._update(part, edge.UpdateOperation.delete_field_index(field))
+        if schema:
+            self._update(
+                part,
+                edge.UpdateOperation.create_field_index(field, index_params(field, schema)),
+            )
+
+    def retrieve(
+        self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
+    ) -> dict[Key, Json]:
+        if filter:
+            keys = [key for key, _ in self.scroll(part, (), all_of(with_keys(keys), filter), len(keys) + 1)]
+        with self._shard(part):
+            return self._reads[part].retrieve(keys, fields)
+
+    def scroll(
+        self,
+        part: Part,
+        fields: Sequence[str],
+        filter: Json | None = None,
+        page: int = 1000,
+        start: Key | None = None,
+    ) -> Iterator[tuple[Key, Json]]:
+        converted, offset = edge_filter(filter), start
+        while True:
+            with self._shard(part):
+                found, offset = self._reads[part].scroll(offset, page, converted, fields)
+            yield from found.items()
+            if offset is None:
+                return
+
+    def count(self, part: Part, filter: Json | None = None) -> int:
+        with self._shard(part) as shard:
+            return shard.count(edge.CountRequest(True, edge_filter(filter)))
+
+    def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
+        answers: dict[Part, Iterator[list[Any]]] = {}
+        for part in {request.part for request in requests}:
+            batch = [
+                _request(
+                    edge.Query.Nearest(one.vector), one.limit, one.filter, edge.SearchParams(one.breadth)
+                )
+                for one in requests
+                if one.part == part
+            ]
+            with self._shard(part) as shard:
+                answers[part] = iter(shard.query_batch(edge.QueryBatchRequest(batch)))
+        return [[point.id for point in next(answers[request.part])] for request in requests]
+
+    def match_text(
+        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    ) -> dict[Key, float]:
+        params = edge.SearchParams(idf=edge.IdfParams(edge_filter(corpus)) if corpus else None)
+        request = _request(edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR), limit, filter, params)
+        with self._shard("images") as shard:
+            points: list[Any] = shard.query(request)
+        return {point.id: point.score for point in points}
+
+    def optimize(self, midway: bool = False) -> None:
+        parts = [part for part in PARTS if not midway or self._written[part] >= edge_settings.SEGMENT_POINTS]
+        content = self._content() if parts else {}
+        for part in parts:
+            entry = content["shards"][part]
+            with self._shard(part) as shard:
+                points = shard.info().points_count
+            entry["written"] += self._written[part]
+            # `written` sees replaced points; the count sees those of a run that was killed.
+            outside_graph = max(entry["written"], points - entry["built"])
+            if midway or outside_graph > max(
+                edge_settings.SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20
+            ):
+                self._build(part, content, points)
+        if sum(self._written.pop(part, 0) for part in parts):
+            with self._guarded():
+                self._catalog.write(content)
+
+    def _build(self, part: Part, content: Json, points: int) -> None:
+        from roi_qdrant.engines.edge.build import build_graph, copy_shard
+
+        _log.info("building the search graph of %s points", f"{points:,}")
+        entry = content["shards"][part]
+        source, target = self._catalog.folder / entry["folder"], self._catalog.new_shard_folder(part)
+        with self._shard(part) as shard:
+            shard.flush()
+        with self._guarded():
+            try:
+                self._catalog.require_space(2 * used_bytes(source))
+                copy_shard(source, target)
+                self._unload(*PARTS)  # all that was written is still mapped; a search opens them again
+                build_graph(target)
+                take_inventory(target)
+                entry.update(folder=target.name, built=points, written=0)
+                with self._calls:
+                    self._catalog.write(content)
+                    self._unload(part)
+            finally:
+                self._catalog.sweep()
+
+    def successor(self) -> EdgeEngine:
+        return EdgeEngine(self._catalog.folder, self._wait, NEXT)
+
+    def adopt(self, successor: EdgeEngine) -> None:
+        successor.release()
+        with self._calls, self._guarded():
+            self._open_lock.acquire(self._activity, max(self._wait, 60))
+            try:
+                successor._catalog.path.replace(self._catalog.path)
+            finally:
+                self.release()
+            self._catalog.sweep()
+
+    def drop(self) -> None:
+        self.release()
+        self._catalog.path.unlink(missing_ok=True)
+
+    def destroy(self) -> None:
+        with self.alone("its deletion"):
+            self._catalog.erase()
+        with self._guarded():
+            self._catalog.remove_folder()
+
+    def _unload(self, *parts: Part) -> None:
+        with self._calls:
+            self._reads = {part: reads for part, reads in self._reads.items() if part not in parts}
+            for part in filter(self._shards.__contains__, parts):
+                self._shards.pop(part).close()
+                if part in self._changed and self._folders[part].is_dir():
+                    take_inventory(self._folders[part])
+                self._changed.discard(part)
+
+    def release(self) -> None:
+        with self._calls, self._guarded():
+            try:
+                self._unload(*PARTS)
+            finally:
+                self._open_lock.release()
+
+    def close(self) -> None:
+        with _open_engines_lock:
+            self.handles -= 1
+            if self.handles <= 0:
+                self.release()

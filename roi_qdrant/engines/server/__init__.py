@@ -1,0 +1,1 @@
+"""The engine for a Qdrant server or cluster, through `qdrant-client`."""

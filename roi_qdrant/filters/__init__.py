@@ -1,0 +1,1 @@
+"""Qdrant's filter language, and `where` conditions."""

@@ -1,0 +1,150 @@
+"""Someone else's collection. Nothing here can write to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from roi_qdrant.batching import batched
+from roi_qdrant.engines.base import Json, all_of, with_keys
+from roi_qdrant.engines.server.strict import Limits
+from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.filters.qdrant import as_json, checked_filter
+from roi_qdrant.ids import Key, key_of
+from roi_qdrant.models import ImageId
+
+if TYPE_CHECKING:
+    from roi_qdrant.engines.server.remote import Remote
+
+_PAGE = 256
+_SCOPE = ("consistency", "shard_key_selector", "timeout")
+_QUERY_ARGUMENTS = {
+    "query",
+    "using",
+    "prefetch",
+    "query_filter",
+    "search_params",
+    "score_threshold",
+    "with_payload",
+    "lookup_from",
+    *_SCOPE,
+}
+
+
+class HostPoint(NamedTuple):
+    id: ImageId
+    payload: Json
+    shard_keys: tuple[str, ...] = ()  # under which a point has this id
+
+
+class HostQuery:
+    """Arguments of `QdrantClient.query_points`."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self.arguments = dict(arguments)
+        if "filter" in self.arguments:
+            if "query_filter" in self.arguments:
+                raise InputError("give either filter or query_filter: they are two names for one argument")
+            self.arguments["query_filter"] = self.arguments.pop("filter")
+        # A misspelt filter must never be passed over.
+        if unknown := self.arguments.keys() - _QUERY_ARGUMENTS:
+            known = ", ".join(sorted(_QUERY_ARGUMENTS))
+            raise InputError(f"a hybrid query cannot take {min(unknown)!r}: it takes {known}")
+        self.filter = _binding(self.arguments.get("query_filter"), self.arguments.get("prefetch"))
+        self.shard_keys = _shard_keys(self.arguments.get("shard_key_selector"))
+        self.scope = {name: value for name, value in self.arguments.items() if name in _SCOPE}
+
+
+def _binding(filter: Any, prefetch: Any) -> Json | None:
+    """What every result of a query satisfies: its own filter, and that of one of its prefetches."""
+    stages = [] if prefetch is None else prefetch if isinstance(prefetch, list | tuple) else [prefetch]
+    fields = [stage if isinstance(stage, Mapping) else vars(stage) for stage in stages]
+    branches = [_binding(stage.get("filter"), stage.get("prefetch")) for stage in fields]
+    return all_of(checked_filter(filter), {"should": branches} if branches and all(branches) else None)
+
+
+def _shard_keys(selector: Any) -> list[str]:
+    """As text, with any fallback."""
+    if isinstance(selector, list | tuple):
+        return [*map(str, selector)]
+    if hasattr(selector, "target"):
+        return [str(selector.target), str(selector.fallback)]
+    return [] if selector is None else [str(selector)]
+
+
+class Host:
+    def __init__(self, remote: Remote, collection: str) -> None:
+        self._remote, self.collection = remote, collection
+
+    @cached_property
+    def _info(self) -> Any:
+        return self._remote.call("get_collection", self.collection)
+
+    def points(self) -> tuple[int | None, Iterator[HostPoint]]:
+        """About how many points there are, and all of them."""
+        if not self._remote.call("collection_exists", self.collection):
+            raise StoreError(f"{self._remote.location} has no collection {self.collection!r}")
+        shard_keys = self._shard_keys_by_id()
+        return self._info.points_count, (
+            HostPoint(record.id, record.payload or {}, tuple(shard_keys.get(record.id, ())))
+            for record in self._scroll(None, _PAGE, with_payload=True)
+        )
+
+    def indexes(self) -> dict[str, Json]:
+        """Its payload indexes as Qdrant's JSON, by key."""
+        from roi_qdrant.engines.server.settings import schema_of
+
+        schemas = {key: schema_of(index) for key, index in self._info.payload_schema.items()}
+        return {key: {"type": one} if isinstance(one, str) else one for key, one in schemas.items()}
+
+    def query(self, query: HostQuery, limit: int) -> list[Any]:
+        from roi_qdrant.engines.server.engine import client_filter
+
+        arguments = query.arguments | {
+            "query_filter": client_filter(as_json(query.arguments.get("query_filter")))
+        }
+        return self._remote.call("query_points", self.collection, limit=limit, **arguments).points
+
+    def passing(self, query: HostQuery, most: int) -> list[Key] | None:
+        """The points that the query's filter and shard keys allow, or None if they are more than `most`."""
+        found = self._scroll(query.filter, most + 1, **query.scope, with_payload=False)
+        keys = [key_of(point.id) for point in islice(found, most + 1)]
+        return keys if len(keys) <= most else None
+
+    def admit(self, query: HostQuery, keys: Sequence[Key], with_payload: Any = None) -> list[Any]:
+        """Those of these points that the query allows, by default with the payload that it asks for."""
+        payload = query.arguments.get("with_payload", True) if with_payload is None else with_payload
+        return [
+            point
+            for some in batched(keys, 100)
+            for point in self._scroll(
+                all_of(with_keys(some), query.filter), len(some), **query.scope, with_payload=payload
+            )
+        ]
+
+    def _shard_keys_by_id(self) -> dict[ImageId, list[str]]:
+        """An id is unique only within its shard key, and a scroll over them all shows it once."""
+        found: dict[ImageId, list[str]] = {}
+        if self._info.config.params.sharding_method == "custom":
+            cluster = self._remote.call("collection_cluster_info", self.collection)
+            for shard_key in {shard.shard_key for shard in (*cluster.local_shards, *cluster.remote_shards)}:
+                for point in self._scroll(None, 10_000, with_payload=False, shard_key_selector=shard_key):
+                    found.setdefault(point.id, []).append(str(shard_key))
+        return found
+
+    def _scroll(self, filter: Json | None, page: int, **options: Any) -> Iterator[Any]:
+        from roi_qdrant.engines.server.engine import client_filter
+
+        limits = Limits(self._info.config.strict_mode_config)
+        asked: dict[str, Any] = options | {
+            "scroll_filter": client_filter(filter),
+            "limit": limits.most(page, "max_query_limit", "read_rate_limit"),
+        }
+        offset = None
+        while True:
+            records, offset = self._remote.call("scroll", self.collection, offset=offset, **asked)
+            yield from records
+            if offset is None:
+                return
