@@ -27,12 +27,12 @@ from measuring import (
     seconds,
     watch,
 )
+from roi_qdrant.search.exhaustive import rank_stack
 
 from roi_qdrant import ImageIndex, ImageRecord, Query, ServerOptions, extract
 from roi_qdrant.batching import batched
 from roi_qdrant.engines.connect import connect
 from roi_qdrant.engines.edge.cache import used_bytes
-from roi_qdrant.search.exhaustive import rank_stack
 from roi_qdrant.store.store import Store
 
 RECALL_QUERIES, FILTERED_QUERIES = 250, 40

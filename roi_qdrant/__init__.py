@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from roi_qdrant.ingest.report import IngestReport
     from roi_qdrant.ingest.wanted import ImageRecord
     from roi_qdrant.models import Features, Query, Region, Weights
-    from roi_qdrant.profiles import Profile
-    from roi_qdrant.search.examples import Crop, Stored, extract
+    from roi_qdrant.profiles import Part, Profile, extract
+    from roi_qdrant.search.examples import Crop, Stored
     from roi_qdrant.search.hits import Hit, Match
-    from roi_qdrant.search.options import RegionFilter
+    from roi_qdrant.search.scoring import RegionFilter
 
 # Loaded on first use: a worker process, or `--help`, needs few of them.
 _MODULES = {
@@ -37,10 +37,10 @@ _MODULES = {
     "ingest.report": ["IngestReport"],
     "ingest.wanted": ["ImageRecord"],
     "models": ["Features", "Query", "Region", "Weights"],
-    "profiles": ["Profile"],
-    "search.examples": ["Crop", "Stored", "extract"],
+    "profiles": ["Part", "Profile", "extract"],
+    "search.examples": ["Crop", "Stored"],
     "search.hits": ["Hit", "Match"],
-    "search.options": ["RegionFilter"],
+    "search.scoring": ["RegionFilter"],
     "engines.base": ["ServerOptions"],
 }
 
@@ -57,6 +57,7 @@ __all__ = [
     "InputError",
     "Match",
     "Page",
+    "Part",
     "Profile",
     "ProfileError",
     "Query",

@@ -13,7 +13,8 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from roi_qdrant.errors import StoreError
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.profiles import Profile
+from roi_qdrant.ingest.check import CheckReport
+from roi_qdrant.profiles import Wanted
 from roi_qdrant.store.records import StoredImage
 
 P = ParamSpec("P")
@@ -81,9 +82,13 @@ class AsyncImageIndex:
 
     @classmethod
     async def open(
-        cls, store: Any, collection: str = "images", profile: str | Profile | None = None, **options: Any
+        cls, store: Any, collection: str = "images", profile: Wanted | None = None, **options: Any
     ) -> Self:
         return cls(await _off_loop(_readers, ImageIndex.open, store, collection, profile, **options))
+
+    @staticmethod
+    async def check(store: Any, *args: Any, **options: Any) -> CheckReport:
+        return await _off_loop(_writers, ImageIndex.check, store, *args, **options)
 
     search = _awaitable(ImageIndex.search)
     search_many = _awaitable(ImageIndex.search_many)
@@ -97,6 +102,7 @@ class AsyncImageIndex:
     remove = _awaitable(ImageIndex.remove, _writers)
     reindex = _awaitable(ImageIndex.reindex, _writers)
     copy = _awaitable(ImageIndex.copy, _writers)
+    drop = _awaitable(ImageIndex.drop, _writers)
     close = _awaitable(ImageIndex.close)
 
     async def images(self, *args: Any, **kwargs: Any) -> AsyncIterator[StoredImage]:

@@ -9,30 +9,35 @@ from contextlib import ExitStack, closing, contextmanager
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from roi_qdrant.engines.base import Json, ServerOptions, all_of
-from roi_qdrant.engines.connect import HostConnection, connect
+from roi_qdrant.engines.base import Json, ServerOptions
 from roi_qdrant.errors import StoreError
 from roi_qdrant.filters.where import Where
-from roi_qdrant.host.rerank import Blend, Fusion, rerank
-from roi_qdrant.host.results import ScoreKind, read_results
+from roi_qdrant.host.collection import HostConnection, HostQuery
+from roi_qdrant.host.hybrid import hybrid
+from roi_qdrant.host.rerank import rerank
+from roi_qdrant.host.results import read_results
 from roi_qdrant.ids import key_of
 from roi_qdrant.models import Box, ImageId, Query, Weights
-from roi_qdrant.profiles import Profile, resolve_profile
+from roi_qdrant.profiles import Profile, Wanted, resolve_parts
+from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress, progress_bar
+from roi_qdrant.search.candidates import Indexed
 from roi_qdrant.search.examples import Example, Examples, as_queries, intent_of, query_of
 from roi_qdrant.search.hits import Hit
-from roi_qdrant.search.options import RegionFilter, SearchOptions, check_count
-from roi_qdrant.search.searcher import search
+from roi_qdrant.search.options import Options, check_count, declared, with_options
+from roi_qdrant.search.pipeline import Search
+from roi_qdrant.search.scoring import RegionFilter
 from roi_qdrant.store.conditions import user_filter
-from roi_qdrant.store.records import RECORD_FIELDS, StoredImage
-from roi_qdrant.store.store import PRESENT, Store
+from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.site import Site
+from roi_qdrant.store.store import Store
 from roi_qdrant.store.summary import IndexInfo, summarise
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
 
-    from roi_qdrant.host.attach import Loader
     from roi_qdrant.ingest.check import CheckReport
+    from roi_qdrant.ingest.loader import Loader
     from roi_qdrant.ingest.pool import Workers
     from roi_qdrant.ingest.report import IngestReport
     from roi_qdrant.ingest.sources import Source
@@ -46,10 +51,10 @@ FilePath = str | os.PathLike[str]
 class ImageIndex:
     """A collection of images in Qdrant. Threads may share one; its writers take turns."""
 
-    def __init__(self, store: Store, server: ServerOptions, wait: float) -> None:
-        self._opened: Store | None = store
+    def __init__(self, library: Library, server: ServerOptions, wait: float) -> None:
+        self._opened: Library | None = library
         self._server, self._wait = server, wait
-        self._host = HostConnection(store.engine, server)
+        self._host = HostConnection(library.site.remote, server)
         self._pool: tuple[object, Workers] | None = None
 
     @classmethod
@@ -57,7 +62,7 @@ class ImageIndex:
         cls,
         store: FilePath | QdrantClient,
         collection: str = "images",
-        profile: str | Profile | None = None,
+        profile: Wanted | None = None,
         *,
         create: bool = True,
         server: ServerOptions | None = None,
@@ -68,17 +73,17 @@ class ImageIndex:
         `wait` is how many seconds to wait for another process that is using the same folder.
         """
         server = server or ServerOptions()
-        engine = connect(store, collection, server, wait)
+        site = Site.at(store, collection, server, wait)
         try:
-            opened = Store.open(engine, profile)
+            opened = Library.open(site, profile)
             if opened is None and not create:
                 hint = "run ingest first, or attach for a collection of your own"
-                raise StoreError(f"there is no index {collection!r} in {engine.location}: {hint}")
-            opened = opened or Store.create(engine, profile)
+                raise StoreError(f"there is no index {collection!r} in {site.location}: {hint}")
+            opened = opened or Library.create(site, profile)
             if profile is not None:
-                opened.profile  # noqa: B018 - a conflict is reported now
+                opened.parts  # noqa: B018 - a conflict is reported now
         except BaseException:
-            engine.close()
+            site.close()
             raise
         return cls(opened, server, wait)
 
@@ -86,7 +91,7 @@ class ImageIndex:
     def check(
         store: FilePath | QdrantClient,
         collection: str = "images",
-        profile: str | Profile | None = None,
+        profile: Wanted | None = None,
         *,
         repair: bool = False,
         server: ServerOptions | None = None,
@@ -97,15 +102,17 @@ class ImageIndex:
         from roi_qdrant.ingest.check import check
 
         with (
-            closing(connect(store, collection, server or ServerOptions(), wait)) as engine,
+            closing(Site.at(store, collection, server or ServerOptions(), wait)) as site,
             progress_bar(progress) as tell,
         ):
-            return check(engine, profile, repair, tell)
+            return check(site, profile, repair, tell)
 
     @property
     def profile(self) -> Profile:
-        return self._store.profile
+        """The first part, which ranks."""
+        return self._library.parts.first
 
+    @with_options("search")
     def search(
         self,
         image: Examples | None = None,
@@ -115,30 +122,20 @@ class ImageIndex:
         *,
         where: Where = None,
         negative: Examples | None = None,
-        text: str | None = None,
-        text_share: float = 0.5,
         weights: Weights | None = None,
         regions: RegionFilter | None = None,
-        min_score: float = 0.0,
-        fold_copies: bool = False,
-        candidates: int | None = None,
-        exact: bool = False,
+        **options: Any,
     ) -> list[Hit]:
         """The images most like `image`, or like a list of examples taken together, best first."""
-        options = SearchOptions(
-            limit,
-            self._filter(filter, where),
-            regions,
-            text,
-            text_share,
-            min_score,
-            fold_copies,
-            candidates,
-            exact,
-        )
-        return self._read(
-            lambda store: search(store, intent_of(store, image, box, negative, weights), options)
-        )
+        check_count("limit", limit)
+        chosen, wanted = Options.of("search", options), self._filter(filter, where)
+
+        def run(library: Library) -> list[Hit]:
+            search = Search(library.parts, intent_of(library, image, box, negative, weights), chosen, regions)
+            with library.turn(library.store.is_folder and not chosen.exact):
+                return search.hits(Indexed(library, wanted, regions, chosen.exact), limit)
+
+        return self._read(run)
 
     def search_many(self, queries: Iterable[Examples], **options: Any) -> list[list[Hit]]:
         """One `search` for each query, with the same options."""
@@ -147,8 +144,9 @@ class ImageIndex:
 
     def describe(self, image: Example, box: Box | None = None) -> Query:
         """Extract once, for use as the example of any number of searches."""
-        return self._read(lambda store: query_of(store, image, box))
+        return self._read(lambda library: query_of(library, image, box))
 
+    @with_options("rerank")
     def rerank(
         self,
         image: Examples,
@@ -156,26 +154,27 @@ class ImageIndex:
         box: Box | None = None,
         limit: int | None = 10,
         *,
-        share: float | None = None,
-        fusion: Fusion = "weighted",
-        scores: ScoreKind = "auto",
         negative: Examples | None = None,
         weights: Weights | None = None,
+        **options: Any,
     ) -> list[Hit]:
         """Another system's results, best first, re-ordered by a blend of its scores and ours."""
-        blend, results = Blend(limit, share, fusion, scores), read_results(candidates)
+        if limit is not None:
+            check_count("limit", limit)
+        chosen, results = Options.of("rerank", options), read_results(candidates)
         return self._read(
-            lambda store: rerank(store, intent_of(store, image, box, negative, weights), results, blend)
+            lambda library: rerank(
+                library, intent_of(library, image, box, negative, weights), results, limit, chosen
+            )
         )
 
+    @with_options("hybrid")
     def hybrid(
         self,
         image: Examples,
         box: Box | None = None,
         limit: int = 10,
         *,
-        share: float | None = None,
-        fusion: Fusion = "weighted",
         candidates: int = 200,
         negative: Examples | None = None,
         weights: Weights | None = None,
@@ -183,16 +182,15 @@ class ImageIndex:
         **query: Any,
     ) -> list[Hit]:
         """Run `query_points(**query)` on the attached collection, and fuse it with our own candidates."""
-        from roi_qdrant.host.hybrid import hybrid
-
+        check_count("limit", limit)
         check_count("candidates", candidates)
-        blend = Blend(limit, share, fusion)
+        chosen = Options(**{one.name: query.pop(one.name) for one in declared("hybrid") if one.name in query})
+        theirs = HostQuery(query)
 
-        def run(store: Store) -> list[Hit]:
-            host = self._host.reach(store.attached_collection(), client)
-            return hybrid(
-                store, intent_of(store, image, box, negative, weights), host, query, blend, candidates
-            )
+        def run(library: Library) -> list[Hit]:
+            host = self._host.reach(library.store.attached_collection(), client)
+            intent = intent_of(library, image, box, negative, weights)
+            return hybrid(library, intent, host, theirs, limit, candidates, chosen)
 
         return self._read(run)
 
@@ -210,14 +208,11 @@ class ImageIndex:
         """The searchable images in a fixed order. To page, pass the last id seen as `after`."""
         if limit is not None:
             check_count("limit", limit)
-        start, wanted = None if after is None else key_of(after), all_of(self._filter(filter, where), PRESENT)
-        found = self._store.engine.scroll(
-            "images", RECORD_FIELDS, wanted, min(limit or 1000, 1000) + 1, start
-        )
-        return islice((StoredImage.from_payload(payload) for key, payload in found if key != start), limit)
+        start, page = None if after is None else key_of(after), min(limit or 1000, 1000)
+        return islice(self._store.present(self._filter(filter, where), page, start), limit)
 
     def info(self) -> IndexInfo:
-        return summarise(self._store.engine)
+        return summarise(self._library.site)
 
     def ingest(
         self,
@@ -264,12 +259,12 @@ class ImageIndex:
         """Forget images by id, file or folder, and say how many. A filter narrows those, or stands alone."""
         from roi_qdrant.ingest.removal import remove
 
-        with self._writing("a removal") as store:
-            return remove(store, targets, self._filter(filter, where), dry_run)
+        with self._writing("a removal") as library:
+            return remove(library.store, targets, self._filter(filter, where), dry_run)
 
     def reindex(
         self,
-        profile: str | Profile | None = None,
+        profile: Wanted | None = None,
         *,
         loader: Loader | None = None,
         skip_unreadable: bool = False,
@@ -277,13 +272,13 @@ class ImageIndex:
         ray: bool | str = False,
         progress: bool | Progress = False,
     ) -> IngestReport:
-        """Rebuild under another profile, or this version of its own. The old index answers meanwhile."""
+        """Rebuild under another profile, extracting only its new parts. The old index answers meanwhile."""
         from roi_qdrant.ingest.reindex import reindex
 
         with self._writing("a reindex") as old, progress_bar(progress) as tell:
-            new_profile = old.manifest.latest_profile() if profile is None else resolve_profile(profile)
-            report = reindex(old, new_profile, self._workers(workers, ray), tell, loader, skip_unreadable)
-            self._opened = Store.open(old.engine, new_profile)
+            parts = old.latest_parts() if profile is None else resolve_parts(profile)
+            report = reindex(old, parts, self._workers(workers, ray), tell, loader, skip_unreadable)
+            self._opened = Library.open(old.site, parts.all)
         return report
 
     def copy(
@@ -300,23 +295,23 @@ class ImageIndex:
 
         with (
             self._writing("a copy") as source,
-            closing(connect(store, collection, server or self._server, self._wait)) as target,
+            closing(Site.at(store, collection, server or self._server, self._wait)) as target,
             progress_bar(progress) as tell,
         ):
             return copy(source, target, tell, prune)
 
     def drop(self) -> None:
         """Delete the whole index, and close it. No image file is touched, nor an attached collection."""
-        self._store.engine.destroy()
+        self._library.site.destroy()
         self.close()
 
     def close(self) -> None:
-        store, self._opened = self._opened, None
-        if store:
+        library, self._opened = self._opened, None
+        if library:
             if self._pool:
                 self._pool[1].close()
             self._host.close()
-            store.engine.close()
+            library.site.close()
 
     def __enter__(self) -> Self:
         return self
@@ -326,6 +321,10 @@ class ImageIndex:
 
     @property
     def _store(self) -> Store:
+        return self._library.store
+
+    @property
+    def _library(self) -> Library:
         if self._opened is None:
             raise StoreError("the index is closed")
         return self._opened
@@ -333,22 +332,22 @@ class ImageIndex:
     def _filter(self, filter: Any, where: Where) -> Json | None:
         return user_filter(self._store, filter, where)
 
-    def _read(self, action: Callable[[Store], T]) -> T:
+    def _read(self, action: Callable[[Library], T]) -> T:
         """A reindex may finish at any moment: the action is then tried again, on the new index."""
-        store = self._store
+        library = self._library
         try:
-            return action(store)
+            return action(library)
         except StoreError as error:
-            if (rebuilt := store.rebuilt(error)) is None:
+            if (rebuilt := library.rebuilt(error)) is None:
                 raise
         self._opened = self._opened and rebuilt
         return action(rebuilt)
 
     @contextmanager
-    def _writing(self, activity: str) -> Iterator[Store]:
+    def _writing(self, activity: str) -> Iterator[Library]:
         with ExitStack() as held:
-            self._read(lambda store: held.enter_context(store.writing(activity)))
-            yield self._store
+            self._read(lambda library: held.enter_context(library.store.writing(activity)))
+            yield self._library
 
     def _workers(self, count: int | None, ray: bool | str) -> Workers:
         """Kept between calls, since starting them costs as much as a hundred small images."""
@@ -366,6 +365,6 @@ class ImageIndex:
     ) -> Iterator[Sync]:
         from roi_qdrant.ingest.sync import Sync
 
-        with self._writing(activity) as store, progress_bar(progress) as tell:
-            store.profile  # noqa: B018 - an index of an older profile version is refused before any change
-            yield Sync(store, self._workers(workers, ray), tell, prune)
+        with self._writing(activity) as library, progress_bar(progress) as tell:
+            library.parts  # noqa: B018 - an index of an older profile version is refused before any change
+            yield Sync(library, self._workers(workers, ray), tell, prune)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Real
@@ -16,6 +16,11 @@ from roi_qdrant.errors import InputError
 Array = NDArray[Any]
 Box = tuple[int, int, int, int]
 """(x, y, width, height) in pixels of the upright, full-size image."""
+
+Outline = tuple[tuple[float, float], ...]
+"""Where the query's top left, top right, bottom right and bottom left corners fall in a hit."""
+PointPair = tuple[tuple[float, float], tuple[float, float]]
+"""(x, y) in the query, and the same point in a hit."""
 
 ImageId = int | str
 
@@ -113,6 +118,15 @@ class FeatureStack:
             *(np.concatenate([vars(self)[one.name], vars(more)[one.name]]) for one in fields(self))
         )
 
+    def take(self, images: Sequence[int]) -> FeatureStack:
+        chosen = np.array(images, int)
+        counts = self.starts[chosen + 1] - self.starts[chosen]
+        starts = np.concatenate([[0], counts.cumsum()])
+        rows = np.arange(starts[-1]) + (self.starts[chosen] - starts[:-1]).repeat(counts)
+        by_region = self.kinds, self.boxes, self.weights, self.centroids, self.vectors
+        by_image = self.sizes[chosen], self.global_vectors[chosen], self.sketches[chosen]
+        return FeatureStack(*by_image, starts, *(column[rows] for column in by_region))
+
     def rows(self, image: int) -> slice:
         return slice(self.starts[image], self.starts[image + 1])
 
@@ -175,3 +189,4 @@ class Query:
     features: Features
     box: Box | None = None
     weights: Weights = Weights()
+    examples: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # as each staged part sees it

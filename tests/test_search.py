@@ -8,6 +8,8 @@ from itertools import chain
 import cv2
 import numpy as np
 import pytest
+from roi_qdrant.ranking.best_match import best_match
+from roi_qdrant.ranking.feedback import with_feedback
 
 from roi_qdrant import (
     Crop,
@@ -26,8 +28,6 @@ from roi_qdrant.engines.edge import reads as edge_reads
 from roi_qdrant.engines.edge import settings as edge_settings
 from roi_qdrant.ids import region_keys
 from roi_qdrant.profiles.visual import VisualProfile
-from roi_qdrant.ranking.best_match import best_match
-from roi_qdrant.ranking.feedback import with_feedback
 from roi_qdrant.store.records import HIT_FIELDS
 from tests.photos import save, scene, with_badge
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from roi_qdrant.search.exhaustive import rank_stack
 from skimage import data
 
 from roi_qdrant import ImageIndex, Stored
@@ -21,7 +22,6 @@ from roi_qdrant.models import FeatureStack, Query, Weights
 from roi_qdrant.profiles import resolve_profile
 from roi_qdrant.profiles.visual_descriptor import shipped_projections
 from roi_qdrant.search.examples import describe
-from roi_qdrant.search.exhaustive import rank_stack
 from tests.photos import scene, with_badge, write_photos
 
 PROFILE = resolve_profile("visual")

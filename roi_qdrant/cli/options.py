@@ -1,10 +1,10 @@
 """Options that several commands share, and the reading of their values."""
 
-import math
-import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from roi_qdrant.search.options import Declared
 
 if TYPE_CHECKING:
     from roi_qdrant.models import Weights
@@ -15,7 +15,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ProfileName = Annotated[
     str | None,
     typer.Option(
-        help="paper, visual or semantic; or NAME:parameter=value,...",
+        help="Parts such as visual, semantic or paper, joined by +; each may be NAME:parameter=value,...",
         show_default="the index's own, or visual",
     ),
 ]
@@ -37,7 +37,9 @@ Where = Annotated[
 FilterJson = Annotated[
     list[str] | None, typer.Option(metavar="JSON", help="A Qdrant filter over metadata. Repeatable.")
 ]
-Explain = Annotated[bool, typer.Option("--explain", help="Also print the region matches behind each score.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Also print the terms and region matches behind each score.")
+]
 WeightsText = Annotated[
     str | None, typer.Option(metavar="color=N,...", help="How much color, texture and position count.")
 ]
@@ -55,15 +57,20 @@ def parse_filters(texts: list[str] | None) -> Any:
 
 
 def four_numbers(text: str | None, option: str) -> Any:
-    if text is None:
-        return None
+    from roi_qdrant.images.limits import read_box
+
     try:
-        numbers = tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip().strip("()[]").strip())))
-    except ValueError:
-        numbers = ()
-    if len(numbers) != 4 or not all(map(math.isfinite, numbers)):
-        raise typer.BadParameter(f"write four numbers as X,Y,W,H, not {text!r}", param_hint=option)
-    return numbers
+        return None if text is None else read_box(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from None
+
+
+def as_option(option: Declared) -> Any:
+    least, most = option.bounds or (None, None)
+    name, panel = f"--{option.name.replace('_', '-')}", "Finer control" if option.is_fine else None
+    return Annotated[
+        option.type, typer.Option(name, help=option.help, min=least, max=most, rich_help_panel=panel)
+    ]
 
 
 def parse_weights(text: str | None) -> "Weights | None":

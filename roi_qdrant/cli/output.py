@@ -41,9 +41,12 @@ def show_hits(hits: list[Hit], explain: bool) -> None:
         notes = [json.dumps(hit.metadata, ensure_ascii=False)] if hit.metadata else []
         notes = [note if len(note) <= 100 else note[:97] + "..." for note in notes]
         notes = [f"(page {hit.page})", *notes] if hit.page else notes
+        notes = ["verified", *notes] if hit.verified else notes
         notes += [f"(copies: {len(hit.copies)})"] if hit.copies else []
         columns = f"{rank:>3}", f"{hit.score:.3f}", box_text(hit.box).ljust(width), hit.path or f"id {hit.id}"
         show("  ".join([*columns, *notes]))
+        if explain:
+            show(f"{'':12}" + "  ".join(f"{name} {term:+.3f}" for name, term in hit.terms.items()))
         for match in hit.matches if explain else ():
             boxes = f"{box_text(match.query_box)} -> {box_text(match.box)}"
             show(f"{'':12}weight {match.weight:.2f}  similarity {match.similarity:.3f}  {boxes}")

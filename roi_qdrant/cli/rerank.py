@@ -2,19 +2,21 @@
 
 import json
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 
-from roi_qdrant.cli.options import AsJson, BoxText, Explain, WeightsText, parse_box, parse_weights
+from roi_qdrant.cli.options import AsJson, BoxText, Explain, WeightsText, as_option, parse_box, parse_weights
 from roi_qdrant.cli.output import show_json
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import InputError
+from roi_qdrant.search.options import with_options
 
 _MAX_BYTES = 256 << 20
 _NOT_BLANK = re.compile(r"\S")
 
 
+@with_options("rerank", as_option)
 def rerank(
     target: Target,
     image: Annotated[str | None, typer.Argument(help="The query.")] = None,
@@ -25,16 +27,10 @@ def rerank(
     image_id: Annotated[str | None, typer.Option("--id", help="A stored image as the query.")] = None,
     box: BoxText = None,
     limit: Annotated[int | None, typer.Option(min=1, help="How many to print.", show_default="all")] = None,
-    share: Annotated[
-        float | None, typer.Option(min=0, max=1, help="Our share of the blend.", show_default="the profile's")
-    ] = None,
-    fusion: Annotated[Literal["weighted", "rrf"], typer.Option(help="Blend scores, or ranks.")] = "weighted",
-    scores: Annotated[
-        Literal["auto", "similarity", "distance", "rank"], typer.Option(help="What their scores are.")
-    ] = "auto",
     weights: WeightsText = None,
     explain: Explain = False,
     as_json: AsJson = True,
+    **options: Any,
 ) -> None:
     """Re-order another system's results by their regions. Reads and writes JSON Lines."""
     if (image is None) == (image_id is None):
@@ -45,9 +41,7 @@ def rerank(
 
     with target.open() as index:
         query = Stored(image_id or "") if image is None else image
-        hits = index.rerank(
-            query, results, area, limit, share=share, fusion=fusion, scores=scores, weights=chosen
-        )
+        hits = index.rerank(query, results, area, limit, weights=chosen, **options)
     for hit in hits:
         show_json(
             hit.as_json(matches=explain) | {"region_score": hit.region_score, "host_score": hit.host_score}

@@ -12,6 +12,7 @@ from roi_qdrant.cli.options import (
     FilterJson,
     WeightsText,
     Where,
+    as_option,
     four_numbers,
     parse_box,
     parse_filters,
@@ -21,6 +22,7 @@ from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, t
 from roi_qdrant.cli.pictures import picture_path, save_picture
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import ImageError
+from roi_qdrant.search.options import with_options
 
 if TYPE_CHECKING:
     from roi_qdrant.images.decode import Page
@@ -32,6 +34,7 @@ def _finer(help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, help=help, rich_help_panel="Finer control", **settings)
 
 
+@with_options("search", as_option)
 def search(
     target: Target,
     images: Annotated[list[str] | None, typer.Argument(metavar="IMAGE", help="Each is a query.")] = None,
@@ -39,7 +42,6 @@ def search(
     limit: Annotated[int, typer.Option(min=1, help="Hits for each query.")] = 10,
     where: Where = None,
     filter: FilterJson = None,
-    text: Annotated[str | None, typer.Option(help="Words to look for in the metadata.")] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", help="A stored image as a query. Repeatable.")
     ] = None,
@@ -52,36 +54,27 @@ def search(
     unlike: Annotated[list[str] | None, _finer("An image to keep away from. Repeatable.")] = None,
     unlike_id: Annotated[list[str] | None, _finer("A stored image to keep away from. Repeatable.")] = None,
     weights: WeightsText = None,
-    min_score: Annotated[float, _finer("Leave out hits below this score.", min=0, max=1)] = 0,
-    fold_copies: Annotated[bool, _finer("Show copies of one photo as one hit.", "--fold-copies")] = False,
     min_area: Annotated[float, _finer("Match only regions of this share of their image.", min=0, max=1)] = 0,
     within: Annotated[
         str | None, _finer("Match only regions centred here, in fractions.", metavar="X,Y,W,H")
     ] = None,
-    text_share: Annotated[float, _finer("The text's share of the score.", min=0, max=1)] = 0.5,
-    candidates: Annotated[int | None, _finer("How deep to look in Qdrant.", min=1)] = None,
-    exact: Annotated[bool, _finer("Score every image.", "--exact")] = False,
     profile: Annotated[str | None, _finer("The index's profile, with other scoring parameters.")] = None,
+    **options: Any,
 ) -> None:
     """Find the images most like an image, or like a box in it."""
+    text = options["text"]
     if not (images or ids or text):
         raise typer.BadParameter("give an image, --id or --text")
     sheet = picture_path(sheet, "--sheet")
     area, zone = parse_box(box), four_numbers(within, "--within")
     from roi_qdrant import RegionFilter, Stored
 
-    options: dict[str, Any] = {
+    options |= {
         "filter": parse_filters(filter),
         "where": where,
         "negative": [*(unlike or ()), *map(Stored, unlike_id or ())],
-        "text": text,
-        "text_share": text_share,
         "weights": parse_weights(weights),
         "regions": RegionFilter(min_area, zone) if min_area or zone else None,
-        "min_score": min_score,
-        "fold_copies": fold_copies,
-        "candidates": candidates,
-        "exact": exact,
     }
     examples = [*(images or ()), *map(Stored, ids or ())]
     queries = [examples] if together or not examples else [[example] for example in examples]

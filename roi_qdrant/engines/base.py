@@ -18,7 +18,6 @@ PARTS: tuple[Part, Part] = ("regions", "images")  # in writing order: the image 
 Json = dict[str, Any]
 Schema = str | Json  # of a payload index: the name of a type, or Qdrant's JSON with parameters
 Sparse = tuple[list[int], list[float]]
-TEXT_VECTOR = "text"
 GRAPHS = {"images": (24, 100), "regions": (16, 64)}
 """HNSW's m and ef_construct. Images are far fewer, so their graph can be better."""
 
@@ -28,11 +27,13 @@ class VectorShape(NamedTuple):
     distance: Literal["dot", "euclid"]
 
 
+Spaces = Mapping[str, VectorShape | None]  # None for a sparse one, whose terms are weighed by IDF
+
+
 class Point(NamedTuple):
     key: Key
-    vector: list[float]
+    vectors: Mapping[str, list[float] | Sparse]  # by space; the unnamed one is ""
     payload: Json
-    text: Sparse | None = None
 
 
 class Nearest(NamedTuple):
@@ -41,6 +42,7 @@ class Nearest(NamedTuple):
     limit: int
     filter: Json | None = None
     effort: float = 1.0
+    space: str = ""
 
     @property
     def breadth(self) -> int:
@@ -87,7 +89,7 @@ class Engine(Protocol):
 
     def write_manifest(self, manifest: Json) -> None: ...
 
-    def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None: ...
+    def create(self, manifest: Json, spaces: Mapping[Part, Spaces]) -> None: ...
 
     def writing(self, activity: str) -> AbstractContextManager[None]:
         """Held around every change. `activity` is what a waiting process is told."""
@@ -97,7 +99,7 @@ class Engine(Protocol):
     def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
         """Replace the given top-level payload fields. Points that do not exist are passed over."""
 
-    def set_texts(self, texts: Mapping[Key, Sparse]) -> None: ...
+    def set_sparse(self, space: str, vectors: Mapping[Key, Sparse]) -> None: ...
 
     def delete(self, part: Part, keys: Sequence[Key]) -> None: ...
 
@@ -105,8 +107,14 @@ class Engine(Protocol):
         """Create or replace a payload index; with None, drop it."""
 
     def retrieve(
-        self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
-    ) -> dict[Key, Json]: ...
+        self,
+        part: Part,
+        keys: Sequence[Key],
+        fields: Sequence[str],
+        filter: Json | None = None,
+        keep: bool = False,
+    ) -> dict[Key, Json]:
+        """`keep` says that these fields are asked for often, and that the caller will not change them."""
 
     def scroll(
         self,
@@ -121,16 +129,16 @@ class Engine(Protocol):
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]: ...
 
-    def match_text(
-        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    def match_sparse(
+        self, space: str, vector: Sparse, limit: int, filter: Json | None, corpus: Json | None
     ) -> dict[Key, float]:
-        """BM25, with the words' rarity counted among the images that pass `corpus` if the engine can."""
+        """Of images. A term's rarity is counted among those that pass `corpus` if the engine can."""
 
     def optimize(self, midway: bool = False) -> None:
         """Build search graphs if enough has been written; `midway`, only if very much. Searches go on."""
 
-    def successor(self) -> Engine:
-        """The place where a replacement for this index is built, with any unfinished one in it."""
+    def successor(self, is_ours: Callable[[str, Schema], bool]) -> Engine:
+        """Where a replacement is built. It inherits the owner's payload indexes, which are not `is_ours`."""
 
     def adopt(self, successor: Any) -> None:
         """Replace this index by its finished successor."""

@@ -4,14 +4,10 @@ import inspect
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from roi_qdrant.engines.base import Engine, ServerOptions
 from roi_qdrant.errors import InputError
-from roi_qdrant.host.collection import Host
-
-if TYPE_CHECKING:
-    from roi_qdrant.engines.server.remote import Remote
 
 
 def is_url(store: object) -> bool:
@@ -48,35 +44,3 @@ def check_client(client: Any) -> None:
         raise InputError("an AsyncQdrantClient goes with AsyncImageIndex, not ImageIndex")
     if not is_url(client) and not hasattr(client, "query_points"):
         raise InputError(f"expected a URL or a QdrantClient, not {client!r:.60}")
-
-
-class HostConnection:
-    """The way to an attached collection: the client last given, or else the index's own server."""
-
-    def __init__(self, engine: Engine, options: ServerOptions) -> None:
-        self._last: Remote | None = getattr(engine, "remote", None)
-        self._options = options
-        self._by_url: dict[str, Remote] = {}
-
-    def reach(self, collection: str, client: Any) -> Host:
-        remote = self._last if client is None else self._remote(client)
-        if remote is None:
-            raise InputError(
-                f"the index is in a folder, so say where {collection!r} is: give its URL or client"
-            )
-        self._last = remote
-        return Host(remote, collection)
-
-    def _remote(self, client: Any) -> "Remote":
-        from roi_qdrant.engines.server.remote import Remote
-
-        check_client(client)
-        if not isinstance(client, str):
-            return Remote(client, self._options)
-        if client not in self._by_url:
-            self._by_url[client] = Remote(client, self._options)
-        return self._by_url[client]
-
-    def close(self) -> None:
-        while self._by_url:
-            self._by_url.popitem()[1].close()

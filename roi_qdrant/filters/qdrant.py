@@ -213,7 +213,10 @@ def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:
 
 def _fields(filter: Json) -> Iterator[str | None]:
     """The top-level metadata fields that a filter reads; None for a test of the point itself."""
-    return (key_steps(one["key"])[1][0] if "key" in one else None for one, _ in _leaves(filter))
+    return (
+        key_steps(one["key"].removeprefix("metadata."))[0][0] if "key" in one else None
+        for one, _ in _leaves(filter)
+    )
 
 
 def _leaves(condition: Json, negated: bool = False) -> Iterator[tuple[Json, bool]]:

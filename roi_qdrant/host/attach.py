@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,20 +11,17 @@ from urllib.parse import unquote, urlsplit
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.errors import ImageError, InputError
 from roi_qdrant.filters.qdrant import key_steps
-from roi_qdrant.host.collection import Host, HostPoint
+from roi_qdrant.host.collection import Host
 from roi_qdrant.host.image_key import value_at
 from roi_qdrant.ids import key_of
-from roi_qdrant.images.decode import ImageSource
 from roi_qdrant.ingest.extraction import content_hash
+from roi_qdrant.ingest.loader import HostPoint, Loader, load_with
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sources import ROUND_BYTES
 from roi_qdrant.ingest.sync import Round, Sync
 from roi_qdrant.ingest.wanted import Wanted, is_gone
 from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.store.records import StoredImage
-from roi_qdrant.store.store import Store
-
-Loader = Callable[[HostPoint], ImageSource]
 
 _PAGE = 512
 
@@ -39,35 +36,17 @@ def attach(
     if loader is None and (path_key is None or root is None):
         raise InputError("attach needs a path_key and a root folder, or a loader function")
     store, finder = sync.store, _Finder(sync, host, path_key, root, loader)
-    check_same_host(store, host.collection)
+    store.check_same_host(host.collection)
     sync.expected, points = host.points()
     sync.run(
         Round(images) for images in batched_by_weight(finder.wanted(points), _weight, ROUND_BYTES, _PAGE)
     )
-    if not finder.found and (sync.report.failed or store.engine.count("images")):
+    if not finder.found and (sync.report.failed or store.count()):
         cause = "{}: {}".format(*sync.report.failed[0]) if sync.report.failed else "it has no points"
         raise InputError(f"no image of {host.collection!r} was found ({cause}); nothing was changed")
     store.save_manifest(host=host.collection)
-    attached = store.scan({"must": [{"key": "host", "match": {"value": host.collection}}]})
+    attached = store.attached_from(host.collection)
     return sync.finish([record for record in attached if not sync.is_claimed(record)])
-
-
-def check_same_host(store: Store, collection: str | None) -> None:
-    if collection and store.manifest.host not in (None, collection):
-        raise InputError(
-            f"the index in {store.engine.location} is attached to {store.manifest.host!r}, whose ids could "
-            f"clash with those of {collection!r}: use another index name"
-        )
-
-
-def load_with(loader: Loader, point: HostPoint, side: int) -> Wanted:
-    try:
-        image = loader(point)
-    except Exception as error:  # the user's own code, and one point must not end the run
-        raise ImageError(f"the loader failed: {type(error).__name__}: {error}") from None
-    if image is None:
-        raise ImageError("the loader returned no image")
-    return Wanted.of(image, side)
 
 
 class _Finder:
@@ -96,7 +75,7 @@ class _Finder:
                 try:
                     if old and old.host is None:
                         raise InputError("an image that was ingested already has this id")
-                    if len(point.shard_keys) > 1:
+                    if len(shard_keys := self._host.shard_keys.get(point.id, ())) > 1:
                         raise InputError("points under several shard keys have this id: give each its own")
                     metadata = clean_metadata(point.payload)
                     found = self._find(point, old)
@@ -104,7 +83,7 @@ class _Finder:
                         self._sync.store.save_manifest(host=self._host.collection)
                         self._sync.store.adopt_indexes(self._host.indexes())
                     found.host, found.path_key = self._host.collection, self._key or ""
-                    found.shard_key = next(iter(point.shard_keys), None)
+                    found.shard_key = next(iter(shard_keys), None)
                     yield replace(found, id=point.id, metadata=metadata)
                     self.found += 1
                 except InputError as error:
@@ -122,7 +101,7 @@ class _Finder:
         stamp = content_hash(json.dumps(value, sort_keys=True, default=str).encode())
         if old and old.path is None and old.hash and old.stamp == stamp:
             return Wanted(b"", old.bytes, stamp, old.hash)  # the same image, so it is never extracted
-        found = load_with(self._loader, point, self._sync.store.profile.side)
+        found = load_with(self._loader, point, self._sync.library.parts.side)
         return found if found.path else replace(found, stamp=stamp)
 
     def _value(self, payload: Any) -> Any:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Json, all_of, with_keys
+from roi_qdrant.engines.base import Json, ServerOptions, all_of, with_keys
+from roi_qdrant.engines.connect import check_client
 from roi_qdrant.engines.server.strict import Limits
 from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.filters.qdrant import as_json, checked_filter
@@ -17,6 +18,7 @@ from roi_qdrant.models import ImageId
 
 if TYPE_CHECKING:
     from roi_qdrant.engines.server.remote import Remote
+    from roi_qdrant.ingest.loader import HostPoint
 
 _PAGE = 256
 _SCOPE = ("consistency", "shard_key_selector", "timeout")
@@ -31,12 +33,6 @@ _QUERY_ARGUMENTS = {
     "lookup_from",
     *_SCOPE,
 }
-
-
-class HostPoint(NamedTuple):
-    id: ImageId
-    payload: Json
-    shard_keys: tuple[str, ...] = ()  # under which a point has this id
 
 
 class HostQuery:
@@ -84,11 +80,12 @@ class Host:
 
     def points(self) -> tuple[int | None, Iterator[HostPoint]]:
         """About how many points there are, and all of them."""
+        from roi_qdrant.ingest.loader import HostPoint
+
         if not self._remote.call("collection_exists", self.collection):
             raise StoreError(f"{self._remote.location} has no collection {self.collection!r}")
-        shard_keys = self._shard_keys_by_id()
         return self._info.points_count, (
-            HostPoint(record.id, record.payload or {}, tuple(shard_keys.get(record.id, ())))
+            HostPoint(record.id, record.payload or {})
             for record in self._scroll(None, _PAGE, with_payload=True)
         )
 
@@ -124,8 +121,9 @@ class Host:
             )
         ]
 
-    def _shard_keys_by_id(self) -> dict[ImageId, list[str]]:
-        """An id is unique only within its shard key, and a scroll over them all shows it once."""
+    @cached_property
+    def shard_keys(self) -> dict[ImageId, list[str]]:
+        """Of each point. An id is unique only within its shard key, and a scroll over them all shows it once."""
         found: dict[ImageId, list[str]] = {}
         if self._info.config.params.sharding_method == "custom":
             cluster = self._remote.call("collection_cluster_info", self.collection)
@@ -148,3 +146,35 @@ class Host:
             yield from records
             if offset is None:
                 return
+
+
+class HostConnection:
+    """The way to an attached collection: the client last given, or else the index's own server."""
+
+    def __init__(self, own: Remote | None, options: ServerOptions) -> None:
+        self._last = own
+        self._options = options
+        self._by_url: dict[str, Remote] = {}
+
+    def reach(self, collection: str, client: Any) -> Host:
+        remote = self._last if client is None else self._remote(client)
+        if remote is None:
+            raise InputError(
+                f"the index is in a folder, so say where {collection!r} is: give its URL or client"
+            )
+        self._last = remote
+        return Host(remote, collection)
+
+    def _remote(self, client: Any) -> Remote:
+        from roi_qdrant.engines.server.remote import Remote
+
+        check_client(client)
+        if not isinstance(client, str):
+            return Remote(client, self._options)
+        if client not in self._by_url:
+            self._by_url[client] = Remote(client, self._options)
+        return self._by_url[client]
+
+    def close(self) -> None:
+        while self._by_url:
+            self._by_url.popitem()[1].close()

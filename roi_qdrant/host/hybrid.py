@@ -1,83 +1,84 @@
 """The user's own Qdrant query, fused with our region candidates, all under the user's filter."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any
-
 from roi_qdrant.engines.base import Json, all_of
 from roi_qdrant.errors import InputError, StoreBusyError, StoreError, StoreUnreachableError
 from roi_qdrant.host.collection import Host, HostQuery
-from roi_qdrant.host.rerank import Blend, rerank
+from roi_qdrant.host.rerank import rerank
 from roi_qdrant.host.results import HostResult, read_results
 from roi_qdrant.ids import Key, key_of
-from roi_qdrant.search.examples import Intent
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.profiles.parts import PACKED
+from roi_qdrant.search.candidates import Given, Indexed
 from roi_qdrant.search.hits import Hit
-from roi_qdrant.search.options import MAX_LIMIT, SearchOptions
-from roi_qdrant.search.searcher import search
-from roi_qdrant.store.conditions import user_filter
-from roi_qdrant.store.store import Store
+from roi_qdrant.search.options import MAX_LIMIT, Options
+from roi_qdrant.search.pipeline import Search
+from roi_qdrant.search.pool import Source
+from roi_qdrant.search.scoring import Intent
+from roi_qdrant.store.conditions import in_shards, user_filter
 
 LISTED = 1000  # if their filter keeps no more points than this, their collection says which
 
 
 def hybrid(
-    store: Store, intent: Intent, host: Host, arguments: Mapping[str, Any], blend: Blend, depth: int
+    library: Library, intent: Intent, host: Host, query: HostQuery, limit: int, depth: int, options: Options
 ) -> list[Hit]:
-    query = HostQuery(arguments)
-    depth = max(depth, blend.limit or 0)
+    depth = max(depth, limit)
     results = read_results(host.query(query, depth))
-    ours = _admitted(store, intent, host, query, min(max(depth // 2, blend.limit or 1), MAX_LIMIT))
-    results |= {key: result for key, result in ours.items() if key not in results}
+    ours = _admitted(library, Search(library.parts, intent, options), host, query, max(depth // 2, limit))
+    only_ours = {key: result for key, result in ours.items() if key not in results}
+    results |= only_ours
     if query.arguments.get("with_payload", True) is True:
         live = {key: result.payload or {} for key, result in results.items()}
     else:
         live = {key_of(point.id): point.payload or {} for point in host.admit(query, [*results], True)}
     results = {key: result._replace(live=live.get(key, {})) for key, result in results.items()}
-    return rerank(store, intent, results, blend, only_if_indexed=ours.keys() - _scored(results))
-
-
-def _scored(results: Mapping[Key, HostResult]) -> set[Key]:
-    return {key for key, result in results.items() if result.score is not None}
+    return rerank(library, intent, results, limit, options, only_if_indexed=only_ours)
 
 
 def _admitted(
-    store: Store, intent: Intent, host: Host, query: HostQuery, wanted: int
+    library: Library, search: Search, host: Host, query: HostQuery, wanted: int
 ) -> dict[Key, HostResult]:
     """Our best matches among the points that the query allows now. Our copy of them may be stale."""
     listed = host.passing(query, LISTED) if query.filter or query.shard_keys else None
-    options = SearchOptions(wanted, among=listed)
     admitted: dict[Key, HostResult] = {}
     asked: set[Key] = set()
+    limit = wanted
     while True:
-        hits = (
-            search(store, intent, options)
-            if listed is not None
-            else _search_copy(store, intent, options, query)
-        )
-        new = [key for hit in hits if (key := key_of(hit.id)) not in asked]
+        if listed is None:
+            best = _best_in_copy(library, search, query, limit)
+        else:
+            best = _best(library, search, Given(library, library.store.fetch(listed, PACKED)), limit)
+        new = [key for key in best if key not in asked]
         asked.update(new)
         points = {key_of(point.id): point for point in host.admit(query, new)}
         admitted |= {
             key: HostResult(points[key].id, None, points[key].payload or {}) for key in new if key in points
         }
-        if 2 * len(admitted) >= wanted or len(hits) < options.limit or options.limit == MAX_LIMIT:
+        if 2 * len(admitted) >= wanted or len(best) < limit or limit >= MAX_LIMIT:
             return admitted
-        options = replace(options, limit=min(4 * options.limit, MAX_LIMIT))
+        limit = min(4 * limit, MAX_LIMIT)
 
 
-def _search_copy(store: Store, intent: Intent, options: SearchOptions, query: HostQuery) -> list[Hit]:
-    shards = _in_shards(query.shard_keys)
+def _best_in_copy(library: Library, search: Search, query: HostQuery, limit: int) -> list[Key]:
+    def under(filter: Json | None) -> list[Key]:
+        return _best(
+            library,
+            search,
+            Indexed(library, all_of(filter, in_shards(library.store, query.shard_keys))),
+            limit,
+        )
+
     if query.filter and "has_vector" not in str(query.filter):
         try:
-            return search(
-                store, intent, replace(options, filter=all_of(user_filter(store, query.filter, None), shards))
-            )
+            return under(user_filter(library.store, query.filter, None))
         except (StoreBusyError, StoreUnreachableError):
             raise
         except (InputError, StoreError):
             pass  # a condition that only their server knows, or that strict mode allows only on their indexes
-    return search(store, intent, replace(options, filter=shards))
+    return under(None)
 
 
-def _in_shards(shard_keys: list[str]) -> Json | None:
-    return None
+def _best(library: Library, search: Search, source: Source, limit: int) -> list[Key]:
+    with library.turn(library.store.is_folder):
+        ranking = search.run(source, limit)
+    return [ranking.pool.images[image].key for image in ranking.page] if ranking else []

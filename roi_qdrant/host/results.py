@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from numbers import Real
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from roi_qdrant.host.fusion import scores_from_ranks
 from roi_qdrant.ids import Key, key_of, plain_id
 from roi_qdrant.models import Array, ImageId
 from roi_qdrant.search.options import MAX_LIMIT
-
-ScoreKind = Literal["auto", "similarity", "distance", "rank"]
 
 
 class HostResult(NamedTuple):
@@ -69,10 +67,8 @@ def _is_finite(score: Any) -> bool:
     return size < 1e300
 
 
-def higher_is_better(results: Collection[HostResult], kind: ScoreKind) -> Array:
+def higher_is_better(results: Collection[HostResult], kind: str) -> Array:
     """The host's scores, turned so that the best is highest. One without a score counts as its worst."""
-    if kind not in get_args(ScoreKind):
-        raise InputError(f"scores must be one of {', '.join(get_args(ScoreKind))}, not {kind!r}")
     scores = np.array([math.nan if result.score is None else result.score for result in results])
     given = scores[~np.isnan(scores)]
     # Results come best first, so scores that only rise are distances. Those of MMR follow no order at all.

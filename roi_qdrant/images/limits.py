@@ -1,8 +1,10 @@
 """How large an image may be, and which boxes fit in one."""
 
 import math
+import re
 import reprlib
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -29,6 +31,15 @@ def check_size(size: tuple[int, int], max_pixels: int) -> None:
         raise ImageTooLargeError(f"{width}x{height} pixels is past the limit of {max_pixels:,} in all")
     if max(size) > MAX_SIDE:
         raise ImageTooLargeError(f"{width}x{height} pixels is past the limit of {MAX_SIDE:,} on a side")
+
+
+def read_box(text: str) -> tuple[float, ...]:
+    """Four numbers as people type them: between commas or spaces, and perhaps in brackets."""
+    with suppress(ValueError):
+        numbers = tuple(map(float, re.split(r"\s*,\s*|\s+", text.strip().strip("()[]").strip())))
+        if len(numbers) == 4 and all(map(math.isfinite, numbers)):
+            return numbers
+    raise InputError(f"write four numbers as X,Y,W,H, not {text!r:.60}")
 
 
 def check_box(box: Any, size: tuple[int, int]) -> Box:

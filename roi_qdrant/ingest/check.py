@@ -1,29 +1,23 @@
 """Find what is wrong with an index, and rebuild what its image points allow."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
-
-import pybase64
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Engine, Nearest
 from roi_qdrant.errors import ProfileError, StoreBusyError, StoreError, StoreUnreachableError
-from roi_qdrant.ids import region_keys
-from roi_qdrant.profiles import BUILT_IN, Profile, resolve_profile
+from roi_qdrant.ingest.copy import exported
+from roi_qdrant.profiles import BUILT_IN, Wanted, resolve_parts
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.profiles.parts import PACKED
 from roi_qdrant.progress import Progress
-from roi_qdrant.store.manifest import Manifest
-from roi_qdrant.store.records import Extraction, StoredImage
-from roi_qdrant.store.store import Store
-
-if TYPE_CHECKING:
-    from roi_qdrant.engines.edge.salvage import Salvage
+from roi_qdrant.store.finder import Finder, Request
+from roi_qdrant.store.manifest import Manifest, NewerFormatError
+from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.site import Site
+from roi_qdrant.store.store import Image
 
 _BATCH = 256
-_WITH_PAYLOAD = {"must_not": [{"is_empty": {"key": "id"}}]}
 
 
 @dataclass
@@ -38,28 +32,26 @@ class CheckReport:
         return not self.faults or bool(self.repairs)
 
 
-def check(engine: Engine, profile: str | Profile | None, repair: bool, progress: Progress) -> CheckReport:
+def check(site: Site, profile: Wanted | None, repair: bool, progress: Progress) -> CheckReport:
     report = CheckReport()
     try:
-        store = Store.open(engine, profile)
-        incomplete = _incomplete(store, report, progress) if store else []
-    except (StoreBusyError, StoreUnreachableError):
-        raise
+        library = Library.open(site, profile)
+        incomplete = _incomplete(library, report, progress) if library else []
     except StoreError as error:
-        if not engine.in_process or "upgrade roi-qdrant" in str(error):
+        if not site.is_folder or isinstance(error, StoreBusyError | NewerFormatError):
             raise
         report = CheckReport(faults=[str(error)])
         if repair:
-            _rebuild(engine, profile, report, progress)
+            _rebuild(site, profile, report, progress)
         return report
-    if store is None:
-        raise StoreError(f"there is no index in {engine.location}")
+    if library is None:
+        raise StoreError(f"there is no index in {site.location}")
     if repair:
-        with store.writing("a repair"):
+        with (store := library.store).writing("a repair"):
             for keys in batched((record.key for record in incomplete), _BATCH):
-                store.put(_readable(store, [*store.get(keys).values()]))
+                store.put(_readable(library, [*store.get(keys).values()]))
             store.sweep_regions()
-            engine.optimize()
+            store.optimize()
         if incomplete:
             report.repairs.append(
                 "regions were written again from the image points; an image whose own features were "
@@ -68,87 +60,77 @@ def check(engine: Engine, profile: str | Profile | None, repair: bool, progress:
     return report
 
 
-def _incomplete(store: Store, report: CheckReport, progress: Progress) -> list[StoredImage]:
+def _incomplete(library: Library, report: CheckReport, progress: Progress) -> list[StoredImage]:
     """Reads every image point, and looks for each of its regions."""
-    engine, total = store.engine, store.engine.count("images")
-    engine.count("regions")
+    store, (present, _, missing) = library.store, library.store.counts()
     featureless, regionless, sample = [], [], None
     for records in batched(store.scan(), _BATCH):
-        wanted = [key for record in records if record.hash for key in region_keys(record.key, record.regions)]
-        found = engine.retrieve("regions", wanted, ())
-        for record, extraction in _readable(store, records):
-            sample = sample or extraction
-            if record.content and not record.missing and extraction is None:
+        for record, encoded in _readable(library, records):
+            sample = sample or (None if record.missing else encoded)
+            if encoded is None and not record.missing:
                 featureless.append(record)
-            elif extraction and not all(key in found for key in region_keys(record.key, record.regions)):
-                regionless.append(record)
+        regionless += store.lacking_regions(records)
         report.images += len(records)
-        progress("Checking", report.images, total)
+        progress("Checking", report.images, present + missing)
     for records, fault in ((featureless, "cannot be read"), (regionless, "lack some of their regions")):
         if records:
             example = records[0].path or f"id {records[0].id}"
             report.faults.append(f"{len(records):,} images {fault}, such as {example}")
+    if report.images < present + missing and store.is_folder:
+        raise StoreError(f"the index in {store.location} has points that have lost their payloads")
     if sample and not report.faults:
-        vector, vectors = store.profile.index_vectors(sample.features)
-        probes = [Nearest("images", vector.tolist(), 1), Nearest("regions", vectors[0].tolist(), 1)]
-        if not all(engine.nearest(probes)):
-            raise StoreError(f"the index in {engine.location} has lost its vectors")
+        vector, vectors = library.parts.first.index_vectors(sample.features)
+        requests = Request("images", vector, 1), Request("regions", vectors[0], 1)
+        if not all(Finder(store).near([request])[0] for request in requests):
+            raise StoreError(f"the index in {store.location} has lost its vectors")
     return featureless + regionless
 
 
-def _readable(store: Store, records: Sequence[StoredImage]) -> list[tuple[StoredImage, Extraction | None]]:
-    """As `Store.export`, but one whose features are unreadable comes without them."""
+def _readable(library: Library, records: Sequence[StoredImage]) -> list[Image]:
+    """With their features, unless those cannot be read."""
     try:
-        return store.export(records)
+        return exported(library, library, records)
     except (StoreError, ValueError, KeyError) as error:
         if isinstance(error, StoreBusyError | StoreUnreachableError):
             raise
         if len(records) == 1:
             return [(replace(records[0], last_hash=records[0].content, absence="unreadable"), None)]
-        return [entry for record in records for entry in _readable(store, [record])]
+        return [entry for record in records for entry in _readable(library, [record])]
 
 
-def _rebuild(engine: Engine, profile: str | Profile | None, report: CheckReport, progress: Progress) -> None:
-    from roi_qdrant.engines.edge.engine import EdgeEngine
-    from roi_qdrant.engines.edge.salvage import salvaging
-
-    assert isinstance(engine, EdgeEngine)
-    with salvaging(engine) as salvage:
-        manifest = replace(_manifest(salvage, profile), indexes={}, bulky_fields=[])
-        remains, total = Store(salvage.remains, manifest, profile), salvage.remains.count("images")
-        rebuilt = Store.create(salvage.rebuilt, remains.profile, manifest)
+def _rebuild(site: Site, profile: Wanted | None, report: CheckReport, progress: Progress) -> None:
+    with site.salvaging(PACKED) as wreck:
+        manifest = replace(
+            wreck.manifest or _manifest_of(wreck.signature, profile), indexes={}, bulky_fields=[]
+        )
+        remains = Library(site, wreck.remains(manifest), profile)
+        rebuilt, total = wreck.rebuilt.create(manifest, remains.parts.schema()), remains.store.count()
         with rebuilt.writing("a repair"):
-            for records in batched(remains.scan(_WITH_PAYLOAD), _BATCH):
+            for records in batched(remains.store.scan(), _BATCH):
                 rebuilt.put(_readable(remains, records))
-                rebuilt.save_manifest(host=manifest.host or records[0].host or rebuilt.manifest.host)
-                rebuilt.engine.optimize(midway=True)
+                rebuilt.save_manifest(host=rebuilt.manifest.host or records[0].host)
+                rebuilt.optimize(midway=True)
                 report.images += len(records)
                 progress("Repairing", report.images, total)
-            rebuilt.engine.optimize()
-        owners = {str(one["image"]) for _, one in salvage.remains.scroll("regions", ["image"]) if one}
-        lost = len(owners - {str(record.id) for record in rebuilt.scan()})
-        aside = salvage.install()
+            rebuilt.optimize()
+        lost = len(
+            {owner for _, owner in remains.store.region_owners()} - {one.key for one in rebuilt.scan()}
+        )
+        aside = wreck.install()
     report.repairs.append(f"the index was rebuilt from {report.images:,} image points")
     if lost:
         report.repairs.append(f"at least {lost:,} images were lost: ingest them again, with their metadata")
-    if salvage.manifest is None:
+    if wreck.manifest is None:
         report.repairs.append("any choice of text fields was lost: give it again to the next ingest")
     report.repairs.append(f"the damaged files are kept in {aside}: delete that folder once all is well")
 
 
-def _manifest(salvage: Salvage, profile: str | Profile | None) -> Manifest:
-    """If it is lost, the features still say which profile made them."""
-    if salvage.manifest:
-        return Manifest.parse(salvage.manifest, salvage.remains.location)
-    packed = (one["packed"] for _, one in salvage.remains.scroll("images", ["packed"]) if "packed" in one)
-    signature = int.from_bytes(pybase64.b64decode(next(packed, ""))[:4], "little")
-    for manifest in _manifests([profile] if profile else BUILT_IN):
-        if signature in (0, manifest.signature):
-            return manifest
-    raise ProfileError("the index's record of its profile is lost: give the profile, with its parameters")
-
-
-def _manifests(profiles: Sequence[str | Profile]) -> Iterator[Manifest]:
-    for profile in map(resolve_profile, profiles):
+def _manifest_of(signature: int, profile: Wanted | None) -> Manifest:
+    """If the manifest is lost, the features still say which profile made them."""
+    for wanted in [profile] if profile else BUILT_IN:
         with suppress(ProfileError):  # its extra or its model is not here
-            yield Manifest.new(profile)
+            if signature in (0, (manifest := resolve_parts(wanted).manifest()).signature):
+                return manifest
+    raise ProfileError(
+        "the index's record of its profile is lost: give the profile, with its parts and parameters"
+    )

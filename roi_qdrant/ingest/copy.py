@@ -1,69 +1,83 @@
-"""Copy an index to another store without extracting again."""
+"""Copy images from one index to another without extracting again."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Engine
 from roi_qdrant.errors import InputError, ProfileError
-from roi_qdrant.host.attach import check_same_host
 from roi_qdrant.ingest.report import Failure, IngestReport
+from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.records import StoredImage
-from roi_qdrant.store.store import Store
+from roi_qdrant.store.site import Site
+from roi_qdrant.store.store import Image
 
 
-def copy(source: Store, engine: Engine, progress: Progress, prune: bool) -> IngestReport:
+def copy(source: Library, site: Site, progress: Progress, prune: bool) -> IngestReport:
     """A second run copies only what differs. Images that only the target has stay, unless pruned."""
-    if engine is source.engine:
+    if site == source.site:
         raise InputError("the copy needs another store or another collection name")
-    blank = replace(source.manifest, indexes={}, bulky_fields=[])
-    target = Store.open(engine, source.profile) or Store.create(engine, source.profile, blank)
-    if target.manifest.signature != source.manifest.signature:
+    manifest, parts = source.store.manifest, source.parts.all
+    store = site.open() or site.create(replace(manifest, indexes={}, bulky_fields=[]), source.parts.schema())
+    if store.manifest.signature != manifest.signature:
         raise ProfileError(
-            f"the index in {engine.location} has another profile: choose another collection name"
+            f"the index in {site.location} has another profile: choose another collection name"
         )
-    report, total, done = IngestReport(), source.engine.count("images"), 0
-    with target.writing("a copy"):
-        check_same_host(target, source.manifest.host)
-        if prune and not total and engine.count("images"):
+    total = source.store.count()
+    with store.writing("a copy"):
+        store.check_same_host(manifest.host)
+        if prune and not total and store.count():
             raise InputError(
                 "this index is empty, so pruning would empty its copy: to do that, drop the copy"
             )
-        target.choose_text_fields(source.manifest.text_fields)
-        target.save_manifest(host=source.manifest.host or target.manifest.host)
-        for records in batched(source.scan(), 128):
-            there = target.get([record.key for record in records])
-            clashing = {one.key for one in records if one.key in there and there[one.key].host != one.host}
-            reason = "its id is that of an attached point in one index, and of another image in the other"
-            report.failed += [Failure(str(one.id), reason) for one in records if one.key in clashing]
-            differing = [one for one in records if one.key not in clashing and there.get(one.key) != one]
-            if differing:
-                target.put(
-                    [
-                        (
-                            replace(record, regions=there[record.key].regions if record.key in there else 0),
-                            extraction,
-                        )
-                        for record, extraction in source.export(differing)
-                    ]
-                )
-            updated = sum(record.key in there for record in differing)
-            report.added += len(differing) - updated
-            report.updated += updated
-            report.unchanged += len(records) - len(differing) - len(clashing)
-            engine.optimize(midway=True)
-            done += len(records)
-            progress("Copying", done, total)
+        store.choose_text_fields(manifest.text_fields)
+        if manifest.host:
+            store.save_manifest(host=manifest.host, host_indexes=manifest.host_indexes)
+        report = transfer(source, Library(site, store, parts), source.store.scan(), total, progress)
         if prune:
-            report.pruned = _prune(target, source)
-        engine.optimize()
+            surplus: list[StoredImage] = []
+            for records in batched(store.scan(), 1000):
+                kept = {*source.store.existing([record.key for record in records])}
+                surplus += [record for record in records if record.key not in kept]
+            store.delete(surplus)
+            report.pruned = len(surplus)
+        store.optimize()
     return report
 
 
-def _prune(target: Store, source: Store) -> int:
-    surplus: list[StoredImage] = []
-    for records in batched(target.scan(), 1000):
-        kept = source.get([record.key for record in records])
-        surplus += [record for record in records if record.key not in kept]
-    target.delete(surplus)
-    return len(surplus)
+def transfer(
+    source: Library, target: Library, images: Iterable[StoredImage], total: int, progress: Progress
+) -> IngestReport:
+    """The source must have every part of the target."""
+    report, done = IngestReport(), 0
+    for records in batched(images, 128):
+        there = target.store.get([record.key for record in records])
+        clashing = {one.key for one in records if one.key in there and there[one.key].host != one.host}
+        reason = "its id is that of an attached point in one index, and of another image in the other"
+        report.failed += [Failure(str(one.id), reason) for one in records if one.key in clashing]
+        if differing := [one for one in records if one.key not in clashing and there.get(one.key) != one]:
+            target.store.put(
+                [
+                    (
+                        replace(record, regions=there[record.key].regions if record.key in there else 0),
+                        encoded,
+                    )
+                    for record, encoded in exported(source, target, differing)
+                ]
+            )
+        updated = sum(record.key in there for record in differing)
+        report.added += len(differing) - updated
+        report.updated += updated
+        report.unchanged += len(records) - len(differing) - len(clashing)
+        target.store.optimize(midway=True)
+        done += len(records)
+        progress("Copying", done, total)
+    return report
+
+
+def exported(source: Library, target: Library, records: Sequence[StoredImage]) -> list[Image]:
+    """Records of the source with their features, as the target's `put` takes them."""
+    known = source.known(records, target.parts.all)
+    return [
+        (one, target.parts.encode(None, (), known[one.key]) if one.key in known else None) for one in records
+    ]

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from roi_qdrant.ids import Key, key_of
-from roi_qdrant.store.records import Extraction, StoredImage
+from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.schema import Encoded
 from roi_qdrant.store.store import Store
 
 _LONGEST_STEM = 1000
@@ -17,13 +18,12 @@ def page_id(first: StoredImage, page: int) -> str:
 
 
 def later_pages(store: Store, first: StoredImage) -> dict[Key, StoredImage]:
-    keys = [key_of(page_id(first, page)) for page in range(2, first.pages + 1)]
-    return store.get(keys) if keys else {}
+    return store.get([key_of(page_id(first, page)) for page in range(2, first.pages + 1)])
 
 
 def put_files(
     store: Store,
-    files: Sequence[tuple[StoredImage, Mapping[int, Extraction], int]],
+    files: Sequence[tuple[StoredImage, Mapping[int, Encoded], int]],
     based_on: Iterable[StoredImage],
 ) -> None:
     """Each is a record as it is to be, its readable pages by number, and how many pages it now has."""

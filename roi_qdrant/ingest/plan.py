@@ -90,7 +90,7 @@ class Planner:
 
     def __init__(self, store: Store, progress: Progress, fail: Callable[[str | ImageId, str], None]) -> None:
         self._store, self._progress, self._fail = store, progress, fail
-        folder = store.engine.location if store.engine.in_process else None
+        folder = store.location if store.is_folder else None
         self.disk = Disk(lambda folder: [*filter(is_own_file, store.under([folder]))], folder)
         self.claimed: set[Key] = set()
         self.displaced: list[StoredImage] = []  # their path now holds another picture
@@ -102,7 +102,7 @@ class Planner:
     ) -> tuple[list[Step], list[StoredImage]]:
         """The steps, and the records to delete before them. `nearby` holds those at these images' paths."""
         keys = [key_of(wanted.id) for wanted in images if wanted.id is not None]
-        named = self._store.get(keys) if keys else {}
+        named = self._store.get(keys)
         steps = [Step(one, named.get(key_of(one.id))) for one in images if one.id is not None]
         steps = [step for step in steps if self._may_take(step)]
         resaved = [step for step in steps if step.old and step.old.bytes == step.wanted.bytes]
@@ -139,7 +139,7 @@ class Planner:
         """Give ids to the images from memory that have none. Those that can get none are left out."""
         unnamed = [one for one in images if one.id is None and one.path is None]
         keys = [key_of(id) for one in unnamed for id in _content_ids(one.hash, one.metadata)]
-        stored = self._store.get(keys) if keys else {}
+        stored = self._store.get(keys)
         for wanted in unnamed:
             try:
                 wanted.id = content_id(
@@ -175,7 +175,7 @@ class Planner:
         changed = [file for file in files if (file.path, file.stamp) not in unchanged]
         for file in files:
             file.hash = unchanged.get((file.path, file.stamp), file.hash)
-        same_size = self._store.having("bytes", (file.bytes for file in changed))
+        same_size = self._store.of_sizes(file.bytes for file in changed)
         sizes = {record.bytes for record in same_size}
         hash_files((file for file in changed if file.bytes in sizes), self._progress)
         free = [one for one in (*known, *same_size) if is_own_file(one) and one.key not in self.claimed]
@@ -195,7 +195,7 @@ class Planner:
                 return
             # 53 bits, so that JavaScript reads it exactly.
             keys = [short_hash(os.fsencode(f"{one.path}\0{salt}")) >> 10 for one in images]
-            taken = self._store.engine.retrieve("images", keys, ())
+            taken = {*self._store.existing(keys)}
             for wanted, key in zip(images, keys, strict=True):
                 if key not in taken and key not in self.claimed:
                     wanted.id, wanted.auto_id = key, True

@@ -13,8 +13,8 @@ from typing import Any, Protocol, TypeVar
 
 from roi_qdrant.errors import ImageError, InputError, ProfileError
 from roi_qdrant.ingest.extraction import Done, Outcome, Task, run_tasks
-from roi_qdrant.models import Features
-from roi_qdrant.profiles import Profile
+from roi_qdrant.profiles.parts import Parts
+from roi_qdrant.store.schema import Encoded
 
 T = TypeVar("T")
 
@@ -33,7 +33,7 @@ class Workers(Protocol):
     def expect(self, tasks: int) -> None:
         """Called while idle, with how many tasks are coming, up to `size`."""
 
-    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]: ...
+    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]: ...
 
     def close(self) -> None:
         """Stop at once. A later `submit` starts afresh."""
@@ -53,9 +53,9 @@ def choose_workers(workers: int | None, ray: bool | str = False) -> Workers:
 class _InProcess:
     size = 0
 
-    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
+    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
         future: Future[list[Outcome]] = Future()
-        future.set_result(run_tasks(profile, tasks))
+        future.set_result(run_tasks(parts, tasks))
         return future
 
     def expect(self, tasks: int) -> None:
@@ -85,7 +85,7 @@ class _Processes:
             self.close()
             self._needed = tasks
 
-    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
+    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
         import loky
 
         self._executor = self._executor or loky.ProcessPoolExecutor(
@@ -97,7 +97,7 @@ class _Processes:
         )
         try:
             with _ctrl_c_held():
-                return self._executor.submit(run_tasks, profile, tasks)
+                return self._executor.submit(run_tasks, parts, tasks)
         except BrokenExecutor as error:
             future: Future[list[Outcome]] = Future()
             future.set_exception(error)
@@ -135,9 +135,7 @@ def _start_worker(parent: int) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def run_jobs(
-    workers: Workers, profile: Profile, jobs: Iterable[tuple[T, Task]]
-) -> Iterator[tuple[T, Outcome]]:
+def run_jobs(workers: Workers, parts: Parts, jobs: Iterable[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
     """Outcomes in any order. `jobs` is read only a few chunks ahead, so memory stays flat."""
     stream, chunk_size = iter(jobs), 1
     if not (first := [*islice(stream, 1)]):
@@ -152,7 +150,7 @@ def run_jobs(
                 chunk := [*islice(stream, chunk_size)]
             ):
                 started = time.monotonic()
-                running[workers.submit(profile, [task for _, task in chunk])] = chunk, started
+                running[workers.submit(parts, [task for _, task in chunk])] = chunk, started
                 if not workers.size:
                     break
             if not running:
@@ -161,7 +159,7 @@ def run_jobs(
                 if isinstance(future.exception(), BrokenExecutor):
                     suspects = [job for chunk, _ in running.values() for job in chunk]
                     running.clear()
-                    yield from _one_by_one(workers, profile, suspects)
+                    yield from _one_by_one(workers, parts, suspects)
                     break
                 chunk, started = running.pop(future)
                 # Large chunks save messages; small ones keep progress smooth and the last workers busy.
@@ -173,43 +171,39 @@ def run_jobs(
         raise
 
 
-def _one_by_one(
-    workers: Workers, profile: Profile, jobs: list[tuple[T, Task]]
-) -> Iterator[tuple[T, Outcome]]:
+def _one_by_one(workers: Workers, parts: Parts, jobs: list[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
     """After a worker died: find the image that killed it, if any did."""
-    _restart(workers, profile)
+    _restart(workers, parts)
     for job, task in jobs:
         for attempt in count(1):
             try:
-                (outcome,) = workers.submit(profile, [task]).result()
+                (outcome,) = workers.submit(parts, [task]).result()
                 break
             except BrokenExecutor:
-                _restart(workers, profile)
+                _restart(workers, parts)
                 if attempt == 2:
                     outcome = ImageError("reading it crashed the decoder, or ran out of memory")
                     break
         yield job, outcome
 
 
-def _restart(workers: Workers, profile: Profile) -> None:
+def _restart(workers: Workers, parts: Parts) -> None:
     workers.close()
     try:
-        workers.submit(profile, []).result()
+        workers.submit(parts, []).result()
     except BrokenExecutor as error:
         reason = str(error.__cause__ or error).strip("\"'\n ").rpartition("\n")[2]
         raise ProfileError(f"worker processes cannot start ({reason}): try workers=0") from None
 
 
 def extract_all(
-    profile: Profile, paths: Iterable[str], workers: int | None = None
-) -> Iterator[tuple[str, Features | ImageError]]:
+    parts: Parts, paths: Iterable[str], workers: int | None = None
+) -> Iterator[tuple[str, Encoded | ImageError]]:
     """The features of many files, in any order, with no store."""
-    profile.prepare()
+    parts.identities()  # fetches any model once, before the workers all try
     with closing(choose_workers(workers)) as pool:
-        for path, outcome in run_jobs(pool, profile, ((path, Task(os.fspath(path))) for path in paths)):
+        for path, outcome in run_jobs(pool, parts, ((path, Task(os.fspath(path))) for path in paths)):
             yield (
                 path,
-                outcome.extractions[1].features
-                if isinstance(outcome, Done)
-                else ImageError(outcome.reason, path),
+                outcome.extractions[1] if isinstance(outcome, Done) else ImageError(outcome.reason, path),
             )

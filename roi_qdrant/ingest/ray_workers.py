@@ -9,7 +9,7 @@ from typing import Any
 from roi_qdrant.errors import ImageError, InputError, ProfileError, RoiQdrantError
 from roi_qdrant.images.decode import read_file
 from roi_qdrant.ingest.extraction import Outcome, Task, run_tasks
-from roi_qdrant.profiles import Profile
+from roi_qdrant.profiles.parts import Parts
 
 try:
     import ray
@@ -22,13 +22,13 @@ except ImportError:
 _BYTES_IN_FLIGHT = 512 << 20
 
 
-def _run_on_node(profile: Profile, version: int, tasks: list[Task]) -> list[Outcome]:
+def _run_on_node(parts: Parts, versions: list[int], tasks: list[Task]) -> list[Outcome]:
     import cv2
 
-    if profile.version != version:
+    if parts.versions != versions:
         raise ProfileError("a Ray node has another version of roi-qdrant: install the same one on every node")
     cv2.setNumThreads(1)
-    return run_tasks(profile, tasks)
+    return run_tasks(parts, tasks)
 
 
 class RayWorkers:
@@ -51,10 +51,10 @@ class RayWorkers:
     def expect(self, tasks: int) -> None:
         """The cluster starts its own workers."""
 
-    def submit(self, profile: Profile, tasks: list[Task]) -> Future[list[Outcome]]:
+    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
         read = [*map(_with_content, tasks)]
         shipped = [task for task in read if isinstance(task, Task)]
-        reference = self._run.remote(profile, profile.version, shipped)
+        reference = self._run.remote(parts, parts.versions, shipped)
         with self._lock:
             self._in_flight[reference] = sum(
                 len(one.source) for one in shipped if isinstance(one.source, bytes)

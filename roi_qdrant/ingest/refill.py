@@ -7,18 +7,21 @@ from dataclasses import replace
 
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.errors import ImageError, StoreError
-from roi_qdrant.host.attach import Loader, load_with
-from roi_qdrant.host.collection import HostPoint
 from roi_qdrant.ids import Key, key_of
 from roi_qdrant.images.discover import discover
+from roi_qdrant.ingest.copy import transfer
 from roi_qdrant.ingest.disk import Disk, hash_files
+from roi_qdrant.ingest.extraction import Earlier
 from roi_qdrant.ingest.identity import identify
+from roi_qdrant.ingest.loader import HostPoint, Loader, load_with
 from roi_qdrant.ingest.pages import page_id, with_pages
 from roi_qdrant.ingest.plan import is_own_file
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sources import ROUND_BYTES
 from roi_qdrant.ingest.sync import Round, Sync
 from roi_qdrant.ingest.wanted import Wanted, folder_above
+from roi_qdrant.profiles import Part
+from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.records import StoredImage
 
@@ -27,13 +30,30 @@ Records = dict[Key, StoredImage]
 _KEPT = ("id", "metadata", "boxes", "host", "path_key", "shard_key", "auto_id", "homes")
 
 
-def refill(sync: Sync, records: Records, loader: Loader | None, skip_unreadable: bool) -> IngestReport:
-    removed = (one for one in sync.store.scan() if one.key not in records and not one.is_later_page)
-    sync.store.delete(with_pages(sync.store, removed))
+def refill(
+    old: Library, sync: Sync, records: Records, loader: Loader | None, skip_unreadable: bool
+) -> IngestReport:
+    removed = [one for one in sync.store.scan() if one.key not in records]
+    sync.store.delete(with_pages(sync.store, (one for one in removed if not one.is_later_page)))
+    shared = old.shared_with(sync.library.parts)
+    if old.store.manifest.signature == sync.store.manifest.signature:
+        shared = []  # to the same profile, a reindex is for reading the files again
+    elif len(shared) == len(sync.library.parts.all):
+        sync.store.delete([one for one in removed if one.is_later_page])
+        report = transfer(old, sync.library, records.values(), len(records), sync.progress)
+        sync.store.optimize()
+        return report
     present = [record for record in records.values() if not (record.missing or record.is_later_page)]
     sync.expected = len(present)
-    images = _wanted(sync, present, loader)
-    sync.run(Round(some) for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000))
+
+    def rounds() -> Iterator[Round]:
+        images = _wanted(sync, present, loader)
+        for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000):
+            if shared:
+                _add_earlier(old, shared, records, some)
+            yield Round(some)
+
+    sync.run(rounds())
     if (failed := sync.report.failed) and not skip_unreadable:
         raise StoreError(
             f"{len(failed):,} of {len(present):,} images could not be read again, so the old index stays "
@@ -55,7 +75,7 @@ def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> It
             elif loader is None:
                 raise ImageError("it has no file, so it needs a loader")
             else:
-                found = load_with(loader, HostPoint(record.id, record.metadata), sync.store.profile.side)
+                found = load_with(loader, HostPoint(record.id, record.metadata), sync.library.parts.side)
                 found = found if found.path else replace(found, stamp=record.stamp)
         except ImageError as error:
             sync.fail(record.path or record.id, error.reason)
@@ -63,6 +83,22 @@ def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> It
         kept = {name: getattr(record, name) for name in _KEPT}
         depth = record.depth and record.depth + (path or "").count(os.sep) - (record.path or "").count(os.sep)
         yield replace(found, **kept, depth=depth)
+
+
+def _add_earlier(old: Library, shared: list[Part], records: Records, images: list[Wanted]) -> None:
+    files = {wanted: _pages_of(records[key_of(wanted.id)], records) for wanted in images}
+    known = old.known([page for pages in files.values() for page in pages], shared)
+    old.site.release()
+    for wanted, pages in files.items():
+        wanted.earlier = Earlier(
+            pages[-1].hash, {one.page or 1: known[one.key] for one in pages if one.key in known}
+        )
+
+
+def _pages_of(first: StoredImage, records: Records) -> list[StoredImage]:
+    """The first comes last."""
+    later = (records.get(key_of(page_id(first, page))) for page in range(2, first.pages + 1))
+    return [*filter(None, later), first]
 
 
 def _moved_since(records: list[StoredImage], progress: Progress) -> dict[Key, str | None]:
@@ -95,7 +131,6 @@ def _carry_unread(sync: Sync, records: Records) -> None:
         if not record.is_later_page
         and (key not in stored or stored[key].missing or not sync.is_claimed(record))
     ]
-    later = (records.get(key_of(page_id(one, page))) for one in firsts for page in range(2, one.pages + 1))
     unread = [
         replace(
             record,
@@ -103,7 +138,8 @@ def _carry_unread(sync: Sync, records: Records) -> None:
             last_hash=record.content,
             absence=record.absence if record.missing else "unreachable",
         )
-        for record in (*filter(None, later), *firsts)
+        for first in firsts
+        for record in _pages_of(first, records)
     ]
     for some in batched(unread, 256):
         sync.store.put([(record, None) for record in some])

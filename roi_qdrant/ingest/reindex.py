@@ -5,51 +5,51 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from roi_qdrant.errors import StoreError
-from roi_qdrant.host.attach import Loader
+from roi_qdrant.ingest.loader import Loader
 from roi_qdrant.ingest.pool import Workers
 from roi_qdrant.ingest.refill import Records, refill
 from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sync import Sync
-from roi_qdrant.profiles import Profile
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.manifest import Manifest
-from roi_qdrant.store.store import Store
 
 _CATCH_UPS = 4
 _FEW = 64  # changed images, for which other writers can wait
 
 
 def reindex(
-    old: Store,
-    profile: Profile,
+    old: Library,
+    parts: Parts,
     workers: Workers,
     progress: Progress,
     loader: Loader | None,
     skip_unreadable: bool,
 ) -> IngestReport:
     """The caller is within the old index's `writing`."""
-    kept = {name: getattr(old.manifest, name) for name in ("text_fields", "host", "host_indexes")}
-    manifest = replace(Manifest.new(profile), **kept)
-    engine = old.engine.successor()
+    kept = {name: getattr(old.store.manifest, name) for name in ("text_fields", "host", "host_indexes")}
+    manifest = replace(parts.manifest(), **kept)
+    site = old.site.successor(old.store.manifest)
     try:
-        if (unfinished := Store.open(engine, None)) and unfinished.manifest.signature != manifest.signature:
-            unfinished.in_turn(lambda _: engine.drop())
-        new = Store.create(engine, profile, manifest)
-        with new.writing("a reindex"):
-            new.save_manifest(parameters=manifest.parameters)
+        if (unfinished := site.open()) and unfinished.manifest.signature != manifest.signature:
+            unfinished.in_turn(lambda _: site.abandon())
+        new = Library(site, site.create(manifest, parts.schema()), parts.all)
+        with new.store.writing("a reindex"):
+            new.store.save_manifest(parameters=manifest.parameters, further_parts=manifest.further_parts)
             rebuild = _Rebuild(old, new, lambda: Sync(new, workers, progress), loader, skip_unreadable)
             # One turn for all of it, which keeps a second reindex out.
-            return new.in_turn(lambda _: rebuild.run())
+            return new.store.in_turn(lambda _: rebuild.run())
     finally:
-        engine.release()
+        site.release()
 
 
 @dataclass
 class _Rebuild:
     """On a server, others write to the old index meanwhile. They wait only for the last few changes."""
 
-    old: Store
-    new: Store
+    old: Library
+    new: Library
     start_sync: Callable[[], Sync]
     loader: Loader | None
     skip_unreadable: bool
@@ -57,12 +57,12 @@ class _Rebuild:
     report: IngestReport = field(default_factory=IngestReport)
 
     def run(self) -> IngestReport:
-        self._carry_settings(self.old.manifest)
+        self._carry_settings(self.old.store.manifest)
         records: Records | None = self._records()
         for tries_left in reversed(range(_CATCH_UPS)):
             if records is not None:
                 self._fill_unless_overtaken(records)
-                records = self.old.in_turn(partial(self._finish, _FEW if tries_left else None))
+                records = self.old.store.in_turn(partial(self._finish, _FEW if tries_left else None))
         return self.report
 
     def _fill_unless_overtaken(self, records: Records) -> None:
@@ -83,20 +83,20 @@ class _Rebuild:
                 return records
             self._fill(self.start_sync(), records)
         self._carry_settings(manifest)
-        self.old.engine.adopt(self.new.engine)
+        self.old.site.adopt(self.new.site)
         return None
 
     def _fill(self, sync: Sync, records: Records) -> None:
         added, self.filled = self.report.added, None
-        self.report, self.filled = refill(sync, records, self.loader, self.skip_unreadable), records
+        self.report, self.filled = refill(self.old, sync, records, self.loader, self.skip_unreadable), records
         self.report.added += added
         self.report.unchanged = max(self.report.unchanged - added, 0)
 
     def _carry_settings(self, manifest: Manifest) -> None:
-        self.new.save_manifest(host=manifest.host, host_indexes=manifest.host_indexes)
-        self.new.choose_text_fields(manifest.text_fields)
+        self.new.store.save_manifest(host=manifest.host, host_indexes=manifest.host_indexes)
+        self.new.store.choose_text_fields(manifest.text_fields)
 
     def _records(self) -> Records:
-        records = {record.key: record for record in self.old.scan()}
-        self.old.engine.release()
+        records = {record.key: record for record in self.old.store.scan()}
+        self.old.site.release()
         return records

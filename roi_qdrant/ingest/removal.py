@@ -21,7 +21,7 @@ def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> in
     if targets is None and filter is None:
         raise InputError("say what to remove: ids, files, folders or a filter")
     records = [*store.scan(filter)] if targets is None else _named(store, targets, filter)
-    if records and filter and negates(filter) and len(records) == store.engine.count("images"):
+    if records and filter and negates(filter) and len(records) == store.count():
         raise InputError(
             "the filter spares no image, as with a misspelt value; nothing was removed. "
             "To empty the index, name its folders and give no filter"
@@ -51,7 +51,7 @@ def _named(store: Store, targets: Any, filter: Json | None) -> list[StoredImage]
     unknown = [text for text in texts if text_keys.get(text) not in found]
     _refuse_ambiguous(store, {text: found[key] for text, key in text_keys.items() if key in found})
     found |= {record.key: record for record in store.under(map(canonical, [*paths, *unknown]))}
-    passing = store.engine.retrieve("images", [*found], (), filter) if filter and found else found
+    passing = store.existing([*found], filter) if filter else found
     return [found[key] for key in passing]
 
 

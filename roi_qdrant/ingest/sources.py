@@ -25,6 +25,7 @@ from roi_qdrant.ingest.report import IngestReport
 from roi_qdrant.ingest.sync import Round, Sync
 from roi_qdrant.ingest.table import MetadataTable
 from roi_qdrant.ingest.wanted import ImageRecord, Wanted, canonical, clean_boxes, is_gone
+from roi_qdrant.store.conditions import may_have_field
 from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.store.records import StoredImage
 
@@ -42,7 +43,7 @@ def ingest(
     reader, fields = _Reader(sync, table), _field_names(text_fields)
     sync.run(reader.rounds(_entries(sources)), lambda: sync.store.choose_text_fields(fields))
     for field in fields or ():
-        if not sync.store.manifest.has_field(field):
+        if not may_have_field(sync.store, field):
             _log.warning("no image has the text field %r", field)
     unmet = [(sync.disk.presence(one), one) for one in reader.in_scope if not sync.is_claimed(one)]
     sync.report.unmatched = table.unmatched() if table else []
@@ -125,7 +126,7 @@ class _Reader:
         return [wanted]
 
     def _wanted(self, record: ImageRecord) -> Wanted:
-        wanted = Wanted.of(record.image, self._store.profile.side)
+        wanted = Wanted.of(record.image, self._sync.library.parts.side)
         return replace(
             wanted,
             id=None if record.id is None else plain_id(record.id),

@@ -15,9 +15,9 @@ from roi_qdrant.ingest.pool import Workers, run_jobs
 from roi_qdrant.ingest.report import Failure, IngestReport
 from roi_qdrant.ingest.wanted import Wanted
 from roi_qdrant.models import ImageId
+from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.records import Absence, StoredImage
-from roi_qdrant.store.store import Store
 
 _WRITE_IMAGES, _WRITE_SECONDS = 32, 1.0
 _MANY = 5000
@@ -34,11 +34,12 @@ class Round:
 class Sync:
     """The caller holds the store's write lock."""
 
-    def __init__(self, store: Store, workers: Workers, progress: Progress, prune: bool = False) -> None:
-        self.store, self.report, self.progress = store, IngestReport(), progress
+    def __init__(self, library: Library, workers: Workers, progress: Progress, prune: bool = False) -> None:
+        self.library, self.store = library, library.store
+        self.report, self.progress = IngestReport(), progress
         self.expected: int | None = None  # how many images are coming, if the rounds cannot tell
         self._workers, self._prune = workers, prune
-        self._planner = Planner(store, progress, self.fail)
+        self._planner = Planner(self.store, progress, self.fail)
         self.disk = self._planner.disk
         self._named: set[Key] = set()
         self._unwritten: list[tuple[Step, Done]] = []
@@ -46,9 +47,9 @@ class Sync:
 
     def run(self, rounds: Iterable[Round], before_writing: Callable[[], None] = lambda: None) -> None:
         """`before_writing` is called once the first round has been found in order."""
-        profile, written_at = self.store.profile, time.monotonic()
+        parts, written_at = self.library.parts, time.monotonic()
         try:
-            for step, outcome in run_jobs(self._workers, profile, self._jobs(rounds, before_writing)):
+            for step, outcome in run_jobs(self._workers, parts, self._jobs(rounds, before_writing)):
                 if isinstance(outcome, ImageError):
                     self._fail(step, outcome.reason)
                 else:
@@ -56,7 +57,7 @@ class Sync:
                 self._extracted += 1
                 if len(self._unwritten) >= _WRITE_IMAGES or time.monotonic() - written_at > _WRITE_SECONDS:
                     self._write()
-                    self.store.engine.optimize(midway=True)
+                    self.store.optimize(midway=True)
                     written_at = time.monotonic()
                 self._tell()
         except BaseException:
@@ -92,7 +93,7 @@ class Sync:
             self._hide(gone, "gone")
         if self._extracted > _MANY:
             self._workers.close()  # their memory is better spent on the graph
-        self.store.engine.optimize()
+        self.store.optimize()
         self.report.failed.sort()
         return self.report
 
@@ -113,11 +114,12 @@ class Sync:
             self._settle([step for step in steps if not step.needs_extraction])
             pending = [step for step in steps if step.needs_extraction]
             if pending:
-                self.store.extractor  # noqa: B018 - fetches the model once, before the workers all try
+                self.library.extractor  # noqa: B018 - fetches the model once, before the workers all try
                 self._planned += len(pending)
                 self._tell()
             for step in pending:
-                yield step, Task(step.wanted.source, step.record().boxes, every_page=not step.wanted.host)
+                wanted = step.wanted
+                yield step, Task(wanted.source, step.record().boxes, not wanted.host, wanted.earlier)
 
     def _plan(self, round: Round) -> tuple[list[Step], list[StoredImage]]:
         images = filter(self._first_of_its_id, self._planner.name_by_content(round.images))

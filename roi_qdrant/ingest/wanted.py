@@ -14,7 +14,7 @@ from roi_qdrant.errors import ImageError, InputError
 from roi_qdrant.images.decode import ImageSource, check_box, decode
 from roi_qdrant.images.discover import FoundFile
 from roi_qdrant.images.limits import MAX_SIDE
-from roi_qdrant.ingest.extraction import content_hash
+from roi_qdrant.ingest.extraction import Earlier, content_hash
 from roi_qdrant.models import Box, ImageId, Picture
 
 MAX_BOXES = 200
@@ -46,6 +46,7 @@ class Wanted:
     row: str = ""  # the table and line that gave its id, which then replaces any other that its file has
     depth: int = 0
     homes: tuple[int, ...] = ()
+    earlier: Earlier | None = None
 
     @classmethod
     def found(cls, file: FoundFile, depth: int = 0) -> "Wanted":

@@ -1,14 +1,14 @@
-"""What a profile is: a region finder, descriptors, and a region-to-region similarity."""
+"""What a part of a profile is, and what the first one adds: regions, descriptors and their similarity."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 import roi_qdrant.allocator  # noqa: F401
-from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
+from roi_qdrant.models import Array, Box, Features, FeatureStack, Outline, Picture, PointPair, Query
 
 
 class Space(NamedTuple):
@@ -29,11 +29,41 @@ class Probe(NamedTuple):
     effort: float = 1.0  # a multiple of how far past that depth a graph is usually explored
 
 
-class Profile(BaseModel):
-    """Subclass this to plug in an encoder. Fields are parameters, and are recorded in the index.
+Vector = Array | tuple[Any, Any]
+"""Dense, or sparse as (terms, weights): unsigned 32-bit numbers that differ, and a float for each."""
 
-    An instance is shared by threads and pickled to worker processes, so keep models and caches
-    outside it.
+
+class Lookup(NamedTuple):
+    """A request for the images nearest to a vector in one of a part's own spaces."""
+
+    space: str
+    vector: Vector
+    limit: int
+
+
+class Finalists(NamedTuple):
+    """The N candidates of a search, as a part's stage sees them."""
+
+    scores: Array  # (N,) so far, in [0, 1]; -1 for one that is left out whatever the verdict
+    looked_up: Array  # (N,) the sum of its scores in the part's own lookups; 0 where none found it
+    sizes: Array  # (N, 2) width and height
+    blobs: Callable[[Sequence[int]], dict[int, dict[str, bytes]]]
+    """Fetches the part's blobs of these candidates, in one request. One that has just gone is left out."""
+
+
+class Verdict(NamedTuple):
+    score: float  # in [0, 1]; it replaces the score so far
+    verified: bool = False
+    box: Box | None = None  # None keeps the first part's
+    outline: Outline | None = None
+    points: Sequence[PointPair] = ()
+
+
+class Part(BaseModel):
+    """Something that an index stores of each image, and a stage that uses it. `docs/parts.md` is the guide.
+
+    Fields are parameters, and are recorded in the index. An instance is shared by threads and pickled to
+    worker processes, so keep models and caches outside it.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -43,17 +73,67 @@ class Profile(BaseModel):
     """Raise it whenever the same image would give other features."""
     scoring_parameters: ClassVar[frozenset[str]] = frozenset()
     """Fields that change no stored feature, so that an index can be opened with other values."""
-    rerank_share: ClassVar[float] = 0.3
-    """The share of our score when blending with another system's."""
     holds_gil: ClassVar[bool] = False
     """Whether extraction is a few milliseconds of small calls, which threads had better take in turn."""
-    sketch_size: ClassVar[int] = 0
-    """Length of a stored image's `Features.sketch`."""
+    blob_names: ClassVar[tuple[str, ...]] = ()
+    unjudged_share: ClassVar[float] = 1.0
+    """What is left of the score of an image on which `judge` gives no verdict."""
 
     @property
     @abstractmethod
     def side(self) -> int:
         """The decoder may shrink an image as long as its shorter side keeps this many pixels."""
+
+    def prepare(self) -> dict[str, Any]:
+        """Fetch whatever extraction needs, and return the identity of the model, for the index to record."""
+        return {}
+
+    def make_blobs(self, picture: Picture) -> Mapping[str, bytes]:
+        """One for each of `blob_names`, of any length."""
+        return {}
+
+    def vector_spaces(self) -> Mapping[str, Space | None]:
+        """The spaces in which Qdrant indexes an image for this part. None is a sparse one, weighed by IDF."""
+        return {}
+
+    def make_vectors(self, blobs: Mapping[str, bytes]) -> Mapping[str, Vector]:
+        """From the blobs alone, so that a copy or a repair needs no image."""
+        return {}
+
+    def make_example(self, picture: Picture, box: Box | None) -> Any:
+        """Describe a query, in any form that `lookups` and `judge` understand."""
+        return self.stored_example(self.make_blobs(Picture(picture.crop(box), box[2:]) if box else picture))
+
+    def stored_example(self, blobs: Mapping[str, bytes]) -> Any:
+        """The same, for a stored image as the query."""
+        return blobs
+
+    def lookups(self, example: Any) -> Sequence[Lookup]:
+        """Where to look for further candidates."""
+        return []
+
+    def judge(self, example: Any, finalists: Finalists) -> Mapping[int, Verdict]:
+        """The part's stage: verdicts on some of the candidates, by their number."""
+        return {}
+
+    def stored_parameters(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude=set(self.scoring_parameters))
+
+    def qualified(self, name: str) -> str:
+        """A blob's or a space's name in the store."""
+        return f"{self.name}_{name}"
+
+    def own_blobs(self, stored: Mapping[str, bytes]) -> dict[str, bytes]:
+        return {name: stored[self.qualified(name)] for name in self.blob_names}
+
+
+class Profile(Part):
+    """A part that can come first, and rank images by their regions. Subclass this to plug in an encoder."""
+
+    rerank_share: ClassVar[float] = 0.3
+    """The share of our score when blending with another system's."""
+    sketch_size: ClassVar[int] = 0
+    """Length of a stored image's `Features.sketch`."""
 
     @property
     @abstractmethod
@@ -75,9 +155,9 @@ class Profile(BaseModel):
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
         """(Q, M) in [0, 1]: each region of the query against each stored region."""
 
-    def prepare(self) -> dict[str, Any]:
-        """Fetch whatever extraction needs, and return the identity of the model, for the index to record."""
-        return {}
+    def region_share(self, query: Query) -> float:
+        """How much of `image_scores` is the regions' best match. It serves only to explain a score."""
+        return 1.0
 
     def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
         """(N,) final scores in [0, 1]. An image's score must not depend on the others in the stack."""

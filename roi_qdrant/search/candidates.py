@@ -1,134 +1,127 @@
 """The images that one search will score exactly, gathered from Qdrant."""
 
 import math
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Json, Nearest, Sparse, all_of, with_keys
-from roi_qdrant.filters.qdrant import for_regions
-from roi_qdrant.ids import Key, key_of, owner_of
-from roi_qdrant.profiles import Probe
-from roi_qdrant.search.examples import Intent
-from roi_qdrant.search.options import SearchOptions
-from roi_qdrant.search.ranked import Ranked
-from roi_qdrant.store.records import HIT_FIELDS
-from roi_qdrant.store.store import PRESENT, Loaded, Store
+from roi_qdrant.engines.base import Json
+from roi_qdrant.ids import Key
+from roi_qdrant.profiles.base import Lookup, Part, Probe
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.profiles.parts import PACKED
+from roi_qdrant.search.pool import Pool, Source
+from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter
+from roi_qdrant.store.finder import Finder, Request
+from roi_qdrant.store.records import Found
 
 FEW = 400  # a filter that keeps no more than this many images has them all scored
 _BLIND_DEPTH = 4  # how much deeper to look among regions when Qdrant cannot apply every condition there
 _SCAN_PAGE = 1000
 
 
-class Candidates:
-    def __init__(self, store: Store, options: SearchOptions) -> None:
-        self._store, self._engine, self._options = store, store.engine, options
-        self._payloads: dict[Key, Json] = {}
+class Given(Source):
+    """Only these images, in this order."""
+
+    def __init__(self, library: Library, images: Sequence[Found]) -> None:
+        self._pool = Pool.of(library, [*images]) if images else None
+        self._library, self._keys = library, [image.key for image in images]
+
+    def pool(self) -> Pool | None:
+        return self._pool
+
+    def add_looked_up(self, part: Part, lookup: Lookup) -> Mapping[Key, float]:
+        return _look_up(Finder(self._library.store, among=self._keys), part, lookup) if self._keys else {}
+
+
+class Indexed(Source):
+    """Any image that passes the filter. With `exact`, every one is scored."""
+
+    def __init__(
+        self,
+        library: Library,
+        filter: Json | None = None,
+        regions: RegionFilter | None = None,
+        exact: bool = False,
+    ) -> None:
+        self._library, self._filter, self._regions, self._exact = library, filter, regions, exact
+        self._finder = Finder(library.store, filter)
+        self._new: dict[Key, Found] = {}
         self._asked: set[Key] = set()
-        self._sent: list[Nearest] = []
-        self._filled: list[Nearest] = []
-        self._loaded: Loaded | None = None
-        self._complete = options.among is not None
-        if options.among is not None:
-            self._fetch(options.among)
-        elif options.filter:
-            passing = self._engine.scroll("images", (), self._filter(), FEW + 1)
-            keys = [key for key, _ in islice(passing, FEW + 1)]
-            self._complete = len(keys) <= FEW
-            if self._complete:
-                self._fetch(keys)
+        self._pool: Pool | None = None
+        few = self._finder.few(FEW)
+        self._complete = few is not None
+        self._fetch(few or ())
 
-    def load(self) -> Loaded | None:
+    def pool(self) -> Pool | None:
         """Each round's are in key order, so that ties fall the same way on every engine."""
-        if keys := sorted(self._payloads.keys() - (self._loaded.keys if self._loaded else ()), key=int):
-            new = self._store.load({key: self._payloads[key] for key in keys})
-            self._loaded = self._loaded + new if self._loaded else new
-        return self._loaded
+        if self._new:
+            new = Pool.of(self._library, [self._new[key] for key in sorted(self._new, key=int)])
+            self._pool, self._new = self._pool + new if self._pool else new, {}
+        return self._pool
 
-    def add_similar(self, intent: Intent, depth: int, least: int = 1) -> bool:
-        """Add at least `least` images, if so many exist. Returns whether a deeper look could find more."""
+    def add_similar(self, intent: Intent, depth: int, least: int) -> bool:
         if self._complete:
             return False
-        if self._options.exact:
+        if self._exact:
             return self._scan(intent, max(depth, least))
-        had_missing = self._store.has_missing
-        requests = self._requests(intent, depth, least)
-        # Expansion may leave some of a query's vectors as they were.
-        new = [request for request in requests if request not in self._sent]
-        self._sent += new
-        images: list[Key] = []
-        regions: list[Key] = []
-        for request, keys in zip(new, self._engine.nearest(new), strict=True):
-            (images if request.part == "images" else regions).extend(keys)
-            if len(keys) >= request.limit:
-                self._filled.append(request)
-        self._fetch(images + self._owners(regions))
-        if self._store.has_missing and not had_missing:
-            return self.add_similar(intent, depth, least)
-        return any(request in self._filled for request in requests)
+        region_depth = depth if self._finder.filters_regions and not self._regions else depth * _BLIND_DEPTH
 
-    def add_matching(self, text: Sparse, depth: int) -> tuple[dict[Key, float], bool]:
-        """Add the best matches of the text. Returns every candidate's BM25, and whether more would match."""
-        corpus = all_of(self._options.filter, PRESENT)  # so that no other tenant's words weigh on these
-        scores = self._engine.match_text(text, depth, corpus, corpus)
-        more = len(scores) >= depth
+        def request(probe: Probe) -> Request:
+            of_images = probe.collection == "images"
+            limit = (
+                max(math.ceil(probe.depth * depth), least)
+                if of_images
+                else math.ceil(probe.depth * region_depth)
+            )
+            return Request(probe.collection, probe.vector, limit, probe.effort)
+
+        skipped_missing, profile = self._finder.skips_missing, self._library.parts.first
+        keys, more = self._finder.near(
+            [request(probe) for query in intent.positive for probe in profile.probes(query)]
+        )
+        self._fetch(keys)
+        return (
+            more if self._finder.skips_missing == skipped_missing else self.add_similar(intent, depth, least)
+        )
+
+    def add_with_words(self, text: str, depth: int) -> tuple[Mapping[Key, float], bool]:
+        scores = self._finder.with_words(text, depth)
         self._fetch(scores)
-        if more:
-            for keys in batched(self._payloads.keys() - scores.keys(), 1000):
-                scores |= self._engine.match_text(text, len(keys), with_keys(keys), corpus)
+        if more := len(scores) >= depth:
+            scores |= self._finder.word_scores(text, [*self._asked - scores.keys()])
         return scores, more
 
-    def _filter(self) -> Json | None:
-        # Most indexes hold no missing image, and any filter slows a graph search.
-        return all_of(self._options.filter, PRESENT if self._store.has_missing else None)
-
-    def _requests(self, intent: Intent, depth: int, least: int) -> list[Nearest]:
-        region_filter, whole = for_regions(self._options.filter or {}, self._store.manifest.bulky_fields)
-        region_filter = all_of(region_filter, PRESENT if self._store.has_missing else None)
-        region_depth = depth if whole and not self._options.regions else depth * _BLIND_DEPTH
-
-        def request(probe: Probe) -> Nearest:
-            if probe.collection == "images":
-                limit, filter = max(math.ceil(probe.depth * depth), least), self._filter()
-            else:
-                limit, filter = math.ceil(probe.depth * region_depth), region_filter
-            return Nearest(probe.collection, probe.vector.tolist(), limit, filter, probe.effort)
-
-        return [request(probe) for query in intent.positive for probe in self._store.profile.probes(query)]
-
-    def _owners(self, regions: list[Key]) -> list[Key]:
-        owners = [*map(owner_of, regions)]
-        unknown = [region for region, owner in zip(regions, owners, strict=True) if owner is None]
-        named = self._engine.retrieve("regions", unknown, ["image"]).values() if unknown else ()
-        return [
-            *(one for one in owners if one is not None),
-            *(key_of(one["image"]) for one in named),
-        ]
+    def add_looked_up(self, part: Part, lookup: Lookup) -> Mapping[Key, float]:
+        skipped_missing, scores = self._finder.skips_missing, _look_up(self._finder, part, lookup)
+        self._fetch(scores)
+        return scores if self._finder.skips_missing == skipped_missing else self.add_looked_up(part, lookup)
 
     def _fetch(self, keys: Iterable[Key]) -> None:
         """The filter is applied again here: only the image point is sure to be current and whole."""
         if new := set(keys) - self._asked:
             self._asked |= new
-            for key, payload in self._engine.retrieve(
-                "images", [*new], HIT_FIELDS, self._options.filter
-            ).items():
-                if payload["missing"]:
-                    self._store.has_missing = True
-                else:
-                    self._payloads[key] = payload
+            self._new |= {one.key: one for one in self._library.store.fetch([*new], PACKED, self._filter)}
 
     def _scan(self, intent: Intent, depth: int) -> bool:
-        best: list[tuple[float, int, Key, Json]] = []
-        stored = self._engine.scroll("images", HIT_FIELDS, all_of(self._options.filter, PRESENT), _SCAN_PAGE)
-        for page in batched(stored, _SCAN_PAGE):
-            loaded = self._store.load(dict(page))
-            scores = Ranked(self._store.profile, intent, loaded, self._options.regions).scores
+        best: list[tuple[float, int, Found]] = []
+        for page in batched(self._library.store.stream(PACKED, self._filter), _SCAN_PAGE):
+            stack = Pool.of(self._library, page).stack
+            scores = Likeness(self._library.parts.first, intent, stack, self._regions).scores
             best += [
-                (-scores[n], int(page[n][0]), page[n][0], page[n][1])
-                for n in np.argsort(-scores, kind="stable")[:depth]
+                (-scores[n], int(page[n].key), page[n]) for n in np.argsort(-scores, kind="stable")[:depth]
             ]
             best = sorted(best, key=lambda entry: entry[:2])[:depth]
-        self._payloads.update((key, payload) for _, _, key, payload in best)
+        self._new |= {image.key: image for *_, image in best if image.key not in self._asked}
+        self._asked |= self._new.keys()
         return len(best) >= depth
+
+
+def _look_up(finder: Finder, part: Part, lookup: Lookup) -> Mapping[Key, float]:
+    space = part.qualified(lookup.space)
+    if isinstance(lookup.vector, tuple):
+        terms, weights = (np.asarray(column).tolist() for column in lookup.vector)
+        return finder.matching(space, (terms, weights), lookup.limit) if terms else {}
+    keys, _ = finder.near([Request("images", lookup.vector, lookup.limit, space=space)])
+    return {key: 1 / rank for rank, key in enumerate(keys, 1)}

@@ -6,9 +6,7 @@ import cv2
 import numpy as np
 
 from roi_qdrant.models import Array
-
-THUMBNAIL_SIDE = 8
-THUMBNAIL_BYTES = THUMBNAIL_SIDE * THUMBNAIL_SIDE * 3
+from roi_qdrant.profiles.packing import THUMBNAIL_SIDE
 
 _CELLS = np.arange(THUMBNAIL_SIDE**2).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)
 _FLIPS = [_CELLS, _CELLS[::-1], _CELLS[:, ::-1], _CELLS[::-1, ::-1]]

@@ -8,11 +8,12 @@ import numpy as np
 
 from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.ids import key_of
-from roi_qdrant.images.decode import ImageSource, check_box, decode
-from roi_qdrant.models import Box, Features, ImageId, Picture, Query, Weights
-from roi_qdrant.profiles import DEFAULT_PROFILE, Profile, resolve_profile
-from roi_qdrant.store.records import HIT_FIELDS, path_in
-from roi_qdrant.store.store import Store
+from roi_qdrant.images.decode import ImageSource, Page
+from roi_qdrant.models import Box, Features, ImageId, Query, Weights
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.profiles.parts import PACKED
+from roi_qdrant.search.pool import Pool
+from roi_qdrant.search.scoring import Intent
 
 MAX_EXAMPLES = 32
 
@@ -37,39 +38,15 @@ Example = ImageSource | Stored | Crop | Features | Query
 Examples = Example | list[Example] | tuple[Example, ...]
 
 
-@dataclass(frozen=True)
-class Intent:
-    """What to look for, and what to keep away from."""
-
-    positive: tuple[Query, ...]
-    negative: tuple[Query, ...] = ()
-
-
-def describe(profile: Profile, image: ImageSource, box: Box | None = None) -> Query:
-    return _query(profile, decode(image, profile.side, box), box)
-
-
-def _describe_for(store: Store, image: ImageSource, box: Box | None) -> Query:
-    profile = store.extractor
-    picture = decode(image, profile.side, box)  # out of turn: it may take long, and lets go of the GIL
-    with store.turn(profile.holds_gil):
-        return _query(profile, picture, box)
-
-
-def _query(profile: Profile, picture: Picture, box: Box | None) -> Query:
-    if box is None:
-        return Query(profile.extract(picture))
-    box = check_box(box, picture.size)
-    return Query(profile.extract_box(picture, box), box)
-
-
-def extract(image: ImageSource, profile: str | Profile = DEFAULT_PROFILE, box: Box | None = None) -> Features:
-    """The features of a path, bytes, a PIL image or an RGB array; with `box`, of what lies in it."""
-    return describe(resolve_profile(profile), image, box).features
+def _describe(library: Library, image: ImageSource, box: Box | None) -> Query:
+    parts = library.extractor
+    picture = parts.decode_query(image, box)  # out of turn: it may take long, and lets go of the GIL
+    with library.turn(all(part.holds_gil for part in (parts.first, *parts.staged))):
+        return parts.query(picture, box)
 
 
 def intent_of(
-    store: Store, like: Examples | None, box: Box | None, unlike: Examples | None, weights: Weights | None
+    library: Library, like: Examples | None, box: Box | None, unlike: Examples | None, weights: Weights | None
 ) -> Intent:
     positive, negative = _as_list(like), _as_list(unlike)
     if len(positive) + len(negative) > MAX_EXAMPLES:
@@ -84,39 +61,41 @@ def intent_of(
         raise InputError("negative examples need at least one positive example")
 
     def queries(examples: list[Example], box: Box | None) -> tuple[Query, ...]:
-        described = (query_of(store, example, box) for example in examples)
+        described = (query_of(library, example, box) for example in examples)
         return tuple(replace(query, weights=weights) if weights else query for query in described)
 
     return Intent(queries(positive, box), queries(negative, None))
 
 
-def query_of(store: Store, example: Example, box: Box | None = None) -> Query:
+def query_of(library: Library, example: Example, box: Box | None = None) -> Query:
     if isinstance(example, Stored):
-        return _stored_query(store, example.id, example.box if box is None else box)
+        return _stored_query(library, example.id, example.box if box is None else box)
     if isinstance(example, Crop):
-        return _describe_for(store, example.image, example.box if box is None else box)
+        return _describe(library, example.image, example.box if box is None else box)
     if not isinstance(example, Features | Query):
-        return _describe_for(store, example, box)
+        return _describe(library, example, box)
     if box is not None:
         raise InputError("a box needs the image's pixels: give it to describe(), not with features")
     query = Query(example) if isinstance(example, Features) else example
-    profile, features = store.profile, query.features
+    profile, features = library.parts.first, query.features
     sizes = len(features.vector), features.vectors.shape[1]
     if sizes != (profile.global_space.size, profile.region_space.size):
         raise InputError(f"these features are not those of the index's {profile.name!r} profile")
     return query
 
 
-def _stored_query(store: Store, image_id: ImageId, box: Box | None) -> Query:
-    found = store.engine.retrieve("images", [key_of(image_id)], HIT_FIELDS)
-    payload = next(iter(found.values()), None)
-    if payload is None or payload["missing"]:
+def _stored_query(library: Library, image_id: ImageId, box: Box | None) -> Query:
+    store, parts, key = library.store, library.parts, key_of(image_id)
+    found = store.fetch([key], PACKED)
+    names = [] if box is not None else parts.staged_blob_names()
+    blobs = store.blobs([key], names) if names else {key: {}}
+    if not (found and blobs):
         raise UnknownImageError(f"the index has no image with the id {image_id!r}")
     if box is None:
-        return Query(store.load(found).stack.features(0))
-    if (path := path_in(payload)) is None:
+        return parts.stored_query(Pool.of(library, found).stack.features(0), blobs[key])
+    if found[0].path is None:
         raise InputError(f"image {image_id!r} has no file to cut a box from: pass the image itself")
-    return _describe_for(store, path, box)
+    return _describe(library, Page(found[0].path, found[0].page), box)
 
 
 def as_queries(queries: Any) -> Iterable[Examples]:

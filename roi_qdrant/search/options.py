@@ -1,82 +1,118 @@
-"""The settings of one search, checked."""
+"""The settings of a search. Each is declared here once, and reaches every interface from here."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
 
-import numpy as np
-
-from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import InputError
-from roi_qdrant.ids import Key
-from roi_qdrant.models import KINDS, Array, FeatureStack, Kind
+
+F = TypeVar("F", bound=Callable[..., Any])
+Call = Literal["search", "rerank", "hybrid"]
 
 MAX_LIMIT = 10_000
 MAX_TEXT = 10_000
 
 
-def check_count(name: str, value: Any) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= MAX_LIMIT:
-        raise InputError(f"{name} must be a whole number from 1 to {MAX_LIMIT:,}, not {value!r}")
+class Declared(NamedTuple):
+    help: str
+    calls: tuple[Call, ...] = ("search",)
+    bounds: tuple[float, float] | None = None
+    is_fine: bool = True  # shown apart from the main options in the command's help
+    is_served: bool = True
+    name: str = ""
+    type: Any = None
+    default: Any = None
 
 
-def check_fraction(name: str, value: Any) -> None:
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise InputError(f"{name} must be a number from 0 to 1, not {value!r}")
+def _option(default: Any, help: str, **settings: Any) -> Any:
+    return field(default=default, metadata={"declared": Declared(help, **settings)})
 
 
-@dataclass(frozen=True)
-class RegionFilter:
-    """Which stored regions may match. All numbers are fractions of the stored image."""
-
-    min_area: float = 0.0
-    within: tuple[float, float, float, float] | None = None  # (x, y, width, height) that holds the centroid
-    kinds: tuple[Kind, ...] | None = None
-
-    def __post_init__(self) -> None:
-        check_fraction("min_area", self.min_area)
-        if self.within is not None:
-            if len(self.within) != 4:
-                raise InputError("within is four fractions of the image: x, y, width, height")
-            for number in self.within:
-                check_fraction("each number of within", number)
-        if self.kinds is not None and not (self.kinds and set(self.kinds) <= set(KINDS)):
-            raise InputError(f"kinds is a list of some of {', '.join(KINDS)}, not {self.kinds!r}")
-
-    def allowed(self, stack: FeatureStack) -> Array:
-        """(M,) True for each region that passes."""
-        passes = (stack.boxes[:, 2:] / stack.sizes[stack.owners]).prod(axis=1) >= self.min_area
-        if self.within is not None:
-            corner, extent = np.reshape(self.within, (2, 2))
-            passes &= ((stack.centroids >= corner) & (stack.centroids <= corner + extent)).all(axis=1)
-        if self.kinds is not None:
-            passes &= np.isin(stack.kinds, [KINDS.index(kind) for kind in self.kinds])
-        return passes
+_BLENDS = ("rerank", "hybrid")
 
 
 @dataclass(frozen=True)
-class SearchOptions:
-    limit: int = 10
-    filter: Json | None = None  # already scoped to the metadata
-    regions: RegionFilter | None = None
-    text: str | None = None
-    text_share: float = 0.5
-    min_score: float = 0.0
-    fold_copies: bool = False
-    candidates: int | None = None
-    exact: bool = False
-    among: Sequence[Key] | None = None  # the only images to look at
+class Options:
+    text: str | None = _option(None, "Words to look for in the metadata.", is_fine=False)
+    text_share: float = _option(0.5, "The text's share of the score.", bounds=(0, 1))
+    min_score: float = _option(0.0, "Leave out hits below this score.", bounds=(0, 1))
+    fold_copies: bool = _option(False, "Give copies of one photo as one hit.")
+    candidates: int | None = _option(None, "How deep to look in Qdrant.", bounds=(1, MAX_LIMIT))
+    exact: bool = _option(False, "Score every image.", is_served=False)
+    verify: Literal["auto", "only", "off"] = _option(
+        "auto",
+        "With the part `keypoints`: verified hits first, only those, or no verification.",
+        calls=("search", *_BLENDS),
+        is_fine=False,
+    )
+    share: float | None = _option(
+        None, "Our share of the blend; unset, the profile's own.", calls=_BLENDS, bounds=(0, 1), is_fine=False
+    )
+    fusion: Literal["weighted", "rrf"] = _option("weighted", "Blend scores, or ranks.", calls=_BLENDS)
+    scores: Literal["auto", "similarity", "distance", "rank"] = _option(
+        "auto", "What the other system's scores are.", calls=("rerank",)
+    )
 
     def __post_init__(self) -> None:
-        check_count("limit", self.limit)
-        if self.candidates is not None:
-            check_count("candidates", self.candidates)
-        check_fraction("min_score", self.min_score)
-        check_fraction("text_share", self.text_share)
-        if self.text is not None and not (isinstance(self.text, str) and len(self.text) <= MAX_TEXT):
-            raise InputError(f"the text of a query is a string of up to {MAX_TEXT:,} characters")
-        if not isinstance(self.regions, RegionFilter | None):
-            raise InputError(
-                f"regions are given like RegionFilter(min_area=0.1), not as {self.regions!r:.60}"
+        for option in _DECLARED:
+            if (value := getattr(self, option.name)) is not option.default:
+                _check(option, value)
+
+    @classmethod
+    def of(cls, call: Call, given: Mapping[str, Any]) -> "Options":
+        if given and (unknown := given.keys() - {option.name for option in declared(call)}):
+            raise TypeError(f"{call}() got an unexpected keyword argument {min(unknown)!r}")
+        return cls(**given)
+
+
+_DECLARED = [
+    one.metadata["declared"]._replace(name=one.name, type=one.type, default=one.default)
+    for one in fields(Options)
+]
+
+
+def declared(call: Call) -> Sequence[Declared]:
+    return [option for option in _DECLARED if call in option.calls]
+
+
+def with_options(call: Call, annotate: Callable[[Declared], Any] = lambda one: one.type) -> Callable[[F], F]:
+    """Show a call's options, by name, in the signature of a function that takes them as `**options`."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        named = [
+            inspect.Parameter(
+                one.name, inspect.Parameter.KEYWORD_ONLY, default=one.default, annotation=annotate(one)
             )
+            for one in declared(call)
+        ]
+        others = [] if rest.name == "options" else [rest]
+        function.__signature__ = signature.replace(parameters=[*own, *named, *others])  # type: ignore[attr-defined]
+        return function
+
+    return decorate
+
+
+def _check(option: Declared, value: Any) -> None:
+    kinds = get_args(option.type) or (option.type,)
+    if get_origin(option.type) is Literal and value not in kinds:
+        raise InputError(f"{option.name} must be one of {', '.join(kinds)}, not {value!r:.60}")
+    if option.bounds:
+        check_number(option.name, value, *option.bounds, whole=int in kinds)
+    if str in kinds and not (isinstance(value, str) and len(value) <= MAX_TEXT):
+        raise InputError(f"the {option.name} of a query is a string of up to {MAX_TEXT:,} characters")
+
+
+def check_number(name: str, value: Any, least: float = 0, most: float = 1, *, whole: bool = False) -> None:
+    is_number = (
+        isinstance(value, Integral) and not isinstance(value, bool) if whole else isinstance(value, Real)
+    )
+    if not (is_number and least <= value <= most):
+        raise InputError(f"{name} must be a {'whole ' * whole}number from {least} to {most:,}, not {value!r}")
+
+
+def check_count(name: str, value: Any) -> None:
+    check_number(name, value, 1, MAX_LIMIT, whole=True)

@@ -1,7 +1,7 @@
 """What a caller asked of the metadata, as one filter that this index can answer."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
@@ -12,7 +12,8 @@ from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.filters.qdrant import keys_read, over_metadata, quoted
 from roi_qdrant.filters.where import Schemas, Where, parse_where
 from roi_qdrant.store.date_matches import indexed_date_matches
-from roi_qdrant.store.metadata import keys_within
+from roi_qdrant.store.indexes import SHARD_KEY
+from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS, keys_within
 from roi_qdrant.store.store import Store
 
 _SAMPLE = 100  # images whose fields are offered in place of a misspelt one, besides the indexed fields
@@ -31,16 +32,30 @@ def user_filter(store: Store, filter: Any, where: Where) -> Json | None:
 
     whole, unknown = read()
     if unknown:
-        first = islice(store.engine.scroll("images", ["metadata"], None, _SAMPLE), _SAMPLE)
+        first = islice(store._engine.scroll("images", ["metadata"], None, _SAMPLE), _SAMPLE)
         sample = [payload["metadata"] for _, payload in first]
         if not sample:
             return whole
-        current = Store.open(store.engine, None) or store
-        _remember(store, {key: None for one in sample for key in keys_within(one)} | current.manifest.indexes)
+        current = store.latest_manifest()
+        _remember(store, {key: None for one in sample for key in keys_within(one)} | current.indexes)
         whole, unknown = read()
         for key in unknown:
             _require_field(store, key)
-    return indexed_date_matches(store.engine, whole, _fields(store)) if whole and given else whole
+    return indexed_date_matches(store._engine, whole, _fields(store)) if whole and given else whole
+
+
+def in_shards(store: Store, shard_keys: Sequence[str]) -> Json | None:
+    """The images of an attached collection's points under these shard keys, or under keys not yet noted."""
+    if not (shard_keys and SHARD_KEY in store.manifest.indexes):
+        return None
+    return {"should": [{"key": SHARD_KEY, "match": {"any": [*shard_keys]}}, {"is_empty": {"key": SHARD_KEY}}]}
+
+
+def may_have_field(store: Store, name: str) -> bool:
+    fields = _fields(store)
+    return len(fields) >= MAX_INDEXED_FIELDS or not _unknown(
+        [f"metadata.{quoted(name.partition('.')[0])}"], fields
+    )
 
 
 def _fields(store: Store) -> Schemas:
@@ -75,7 +90,7 @@ def _require_field(store: Store, key: str) -> None:
     name = key.removeprefix("metadata.")
     holding = {"should": [{"must_not": [{"is_empty": {"key": key}}]}, {"is_null": {"key": key}}]}
     try:
-        held = any(store.engine.scroll("images", (), holding, 1))
+        held = any(store._engine.scroll("images", (), holding, 1))
     except StoreError as error:  # as from a server in strict mode, which looks in no field without an index
         raise type(error)(f"{error}{_nearest(store, name)}") from None
     if not held:

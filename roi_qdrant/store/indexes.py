@@ -6,14 +6,20 @@ from dataclasses import replace
 from roi_qdrant.engines.base import PARTS, Json, Part, Schema
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS, bulky_fields, field_schemas, merge_schemas
-from roi_qdrant.store.records import OWN_INDEXES
+from roi_qdrant.store.records import StoredImage
+
+OWN_INDEXES = {"missing": "bool", "places": "integer", "bytes": "integer", "host": "keyword"}
+SHARD_KEY = "shard_key"
 
 
-def covering(manifest: Manifest, metadata: Sequence[Json]) -> Manifest:
+def covering(manifest: Manifest, records: Sequence[StoredImage]) -> Manifest:
     """The manifest with a type for each metadata field that fits every value so far."""
     indexes: dict[str, str | None] = {**OWN_INDEXES, **manifest.indexes}
+    if any(record.shard_key for record in records):
+        indexes[SHARD_KEY] = "keyword"
+    metadata = [record.metadata for record in records]
     adopted = manifest.adopted_indexes()
-    room = MAX_INDEXED_FIELDS - len(indexes.keys() - OWN_INDEXES.keys() - adopted.keys())
+    room = MAX_INDEXED_FIELDS - len(indexes.keys() - {*OWN_INDEXES, SHARD_KEY} - adopted.keys())
     for key, schema in (field for one in metadata for field in field_schemas(one)):
         if key not in indexes and key not in adopted:
             if room <= 0:
@@ -35,4 +41,17 @@ def index_changes(old: Manifest, new: Manifest) -> Iterator[tuple[Part, str, Sch
 
 
 def _schemas(manifest: Manifest) -> dict[str, Schema | None]:
-    return {**manifest.indexes, **manifest.adopted_indexes()}
+    own = {key: _without_links(kind) for key, kind in OWN_INDEXES.items()}
+    return {**manifest.indexes, **own, **manifest.adopted_indexes()}
+
+
+def _without_links(kind: str) -> Json:
+    """No graph search filters by a value of our own fields, or by a range of them."""
+    return {"type": kind, "enable_hnsw": False} | (
+        {"lookup": True, "range": False} if kind == "integer" else {}
+    )
+
+
+def is_ours(manifest: Manifest, field: str, index: Schema) -> bool:
+    """Whether a payload index is as roi-qdrant made it, and not the owner's work."""
+    return field in OWN_INDEXES or index == manifest.indexes.get(field)

@@ -6,26 +6,29 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
 from roi_qdrant.engines.base import Json
-from roi_qdrant.ids import Key, key_of, short_hash
+from roi_qdrant.ids import Key, key_of, owner_of, short_hash
 from roi_qdrant.models import Array, Box, Features, ImageId
 
-_SHOWN = ("id", "path", "raw_path", "metadata", "raw_metadata", "missing", "hash", "page", "host", "path_key")
+FOUND_FIELDS = (
+    "id",
+    "path",
+    "raw_path",
+    "metadata",
+    "raw_metadata",
+    "missing",
+    "hash",
+    "page",
+    "host",
+    "path_key",
+)
 _FOR_SYNCING = ("bytes", "stamp", "regions", "boxes", "shard_key", "auto_id", "pages", "depth", "homes")
-HIT_FIELDS = (*_SHOWN, "packed")
-RECORD_FIELDS = (*_SHOWN, *_FOR_SYNCING, "absence", "last_hash")
-OWN_INDEXES = {"missing": "bool", "places": "integer", "bytes": "integer", "host": "keyword"}
-
+RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash")
 Absence = Literal["gone", "unreachable", "unreadable"]
-
-
-class Extraction(NamedTuple):
-    features: Features
-    thumbnail: Array
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,13 @@ class StoredImage:
         return (self.page or 1) > 1
 
     @classmethod
-    def from_payload(cls, payload: Json) -> "StoredImage":
+    def from_payload(cls, key: Key, payload: Json) -> "StoredImage":
         values = {name: payload[name] for name in cls.__dataclass_fields__ if name in payload}
-        values.update(path=path_in(payload), boxes=tuple(map(tuple, payload.get("boxes", ()))))
+        found = Found(key, payload)
+        values.update(id=found.id, path=found.path, boxes=tuple(map(tuple, payload.get("boxes", ()))))
         values["homes"] = tuple(payload.get("homes", ()))
         if payload.get("raw_metadata"):
-            values["metadata"] = metadata_in(payload)
+            values["metadata"] = found.metadata
         return cls(**values)
 
     def payload(self) -> Json:
@@ -85,16 +89,42 @@ class StoredImage:
         return payload
 
 
-def path_in(payload: Json) -> str | None:
-    raw = payload.get("raw_path")
-    return os.fsdecode(bytes.fromhex(raw)) if raw else payload.get("path")
+class Found:
+    """An image as a search fetches it. Most never become hits, so each field is read only when asked for."""
+
+    __slots__ = ("_payload", "key")
+
+    def __init__(self, key: Key, payload: Json) -> None:
+        self.key, self._payload = key, payload
+
+    @property
+    def id(self) -> ImageId:
+        """Over gRPC, and between nodes, an integer past 63 bits becomes a float."""
+        return int(self.key) if isinstance(id := self._payload["id"], float) else id
+
+    @property
+    def path(self) -> str | None:
+        raw = self._payload.get("raw_path")
+        return os.fsdecode(bytes.fromhex(raw)) if raw else self._payload.get("path")
+
+    @property
+    def metadata(self) -> Json:
+        """The caller's own to change: an engine may keep the payload."""
+        if raw := self._payload.get("raw_metadata"):
+            return json.loads(raw)
+        return deepcopy(self._payload["metadata"]) if self._payload["metadata"] else {}
+
+    def has_metadata(self, metadata: Json) -> bool:
+        return self._payload["metadata"] == metadata
+
+    hash = property(lambda self: self._payload["hash"])
+    page = property(lambda self: self._payload.get("page"))
+    host = property(lambda self: self._payload.get("host"))
+    path_key = property(lambda self: self._payload.get("path_key", ""))
 
 
-def metadata_in(payload: Json) -> Json:
-    """The caller's own to change: an engine may keep the payload."""
-    if raw := payload.get("raw_metadata"):
-        return json.loads(raw)
-    return deepcopy(payload["metadata"]) if payload["metadata"] else {}
+def owner_in(region: Key, payload: Json) -> Key:
+    return key_of(payload["image"]) if (owner := owner_of(region)) is None else owner
 
 
 def _is_fragile(value: Any) -> bool:

@@ -9,6 +9,7 @@ from roi_qdrant.models import ImageId, Kind
 
 Box = Annotated[tuple[int, int, int, int], Field(description="x, y, width, height in full-size pixels.")]
 Size = Annotated[tuple[int, int], Field(description="Width and height, upright.")]
+Point = tuple[float, float]
 # JSON cannot hold a name that is not UTF-8.
 FileName = Annotated[str, BeforeValidator(lambda path: os.fsencode(path).decode(errors="replace"))]
 
@@ -65,6 +66,14 @@ class Hit(Image):
     host_score: float | None = Field(None, description="After a blend, the score that you gave.")
     copies: list[Named] = Field([], description="With `fold_copies`.")
     matches: list[Match] = Field([], description="With `explain`; the largest contribution first.")
+    terms: dict[str, float] = Field(
+        {}, description="With `explain`: the named terms that add up to the score."
+    )
+    verified: bool = Field(False, description="Present if the very thing in the query was shown to be there.")
+    outline: list[Point] | None = Field(None, description="If verified, the query's four corners in the hit.")
+    points: list[tuple[Point, Point]] = Field(
+        [], description="With `explain`: matched points, the query's first."
+    )
 
 
 class Hits(Answer):

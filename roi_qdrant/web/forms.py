@@ -1,6 +1,6 @@
 """What requests may hold."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import UploadFile
 from pydantic import (
@@ -12,10 +12,13 @@ from pydantic import (
     StrictFloat,
     StrictInt,
     StringConstraints,
+    create_model,
 )
 from pydantic_core import core_schema
 
+from roi_qdrant.images.limits import read_box
 from roi_qdrant.search.examples import MAX_EXAMPLES
+from roi_qdrant.search.options import Call, declared
 
 MAX_HITS = 1000
 MAX_CANDIDATES = 2000
@@ -23,13 +26,7 @@ MAX_THUMBNAIL_SIDE = 1600
 
 
 def _four_numbers(text: str) -> tuple[float, ...] | None:
-    if not text:
-        return None
-    try:
-        x, y, width, height = map(float, text.strip("[]() ").split(","))
-    except ValueError:
-        raise ValueError(f"write four numbers as X,Y,W,H, not {text!r:.60}") from None
-    return x, y, width, height
+    return read_box(text) if text else None
 
 
 # Text on the wire, and a tuple once read.
@@ -79,17 +76,26 @@ class Compared(Pictured):
     texture: Weight | None = Field(None, description="How much texture counts.")
     position: Weight | None = Field(None, description="How much a region's place in its image counts.")
     limit: Limit = 10
-    explain: bool = Field(False, description="Add the region matches behind each score.")
+    explain: bool = Field(False, description="Add the terms and region matches behind each score.")
 
 
-class SearchForm(Filtered, Compared):
-    text: str | None = Field(None, description="Words to look for in the metadata.")
-    text_share: Fraction = Field(0.5, description="The text's share of the score.")
-    min_score: Fraction = Field(0, description="Leave out hits below this score.")
-    fold_copies: bool = Field(False, description="Give copies of one photo as one hit.")
+def _options(call: Call) -> Any:
+    """A form of that call's options, as they are declared."""
+    fields: dict[str, Any] = {}
+    for one in (one for one in declared(call) if one.is_served):
+        least, most = one.bounds or (None, None)
+        bounded = Field(one.default, ge=least, le=most and min(most, MAX_CANDIDATES), description=one.help)
+        fields[one.name] = one.type, bounded
+    return create_model(f"{call}_options", __base__=Strict, **fields)
+
+
+def options_in(form: BaseModel, call: Call) -> dict[str, Any]:
+    return {one.name: getattr(form, one.name) for one in declared(call) if one.name in form.model_fields_set}
+
+
+class SearchForm(_options("search"), Filtered, Compared):  # type: ignore[misc]
     min_area: Fraction = Field(0, description="Match only regions of at least this share of their image.")
     within: BoxText | None = Field(None, description="Match only regions centred in X,Y,W,H, in fractions.")
-    candidates: int | None = Field(None, ge=1, le=MAX_CANDIDATES, description="How deep to look in Qdrant.")
 
 
 class Candidate(Strict):
@@ -97,14 +103,9 @@ class Candidate(Strict):
     score: StrictFloat | None = None
 
 
-class RerankForm(Compared):
+class RerankForm(_options("rerank"), Compared):  # type: ignore[misc]
     candidates: Json[Annotated[list[Candidate], Field(max_length=MAX_CANDIDATES)]] = Field(
         description='Your results, best first, as JSON: [{"id": "a", "score": 7.1}, ...]; score optional.'
-    )
-    share: Fraction | None = Field(None, description="The image's share of the score; unset, the profile's.")
-    fusion: Literal["weighted", "rrf"] = Field("weighted", description="Blend scores, or ranks.")
-    scores: Literal["auto", "similarity", "distance", "rank"] = Field(
-        "auto", description="What your scores are."
     )
 
 

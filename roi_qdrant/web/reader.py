@@ -11,7 +11,7 @@ from roi_qdrant.index import ImageIndex
 from roi_qdrant.models import Array, Box, Weights
 from roi_qdrant.search.examples import Crop, Example, Stored
 from roi_qdrant.search.hits import Hit
-from roi_qdrant.search.options import RegionFilter
+from roi_qdrant.search.scoring import RegionFilter
 from roi_qdrant.store.records import StoredImage
 from roi_qdrant.web import answers, forms
 from roi_qdrant.web.pictures import read_uploads, to_jpeg
@@ -31,12 +31,8 @@ class Reader:
                 **self._comparison(form),
                 filter=form.filter,
                 where=form.where,
-                text=form.text,
-                text_share=form.text_share,
                 regions=RegionFilter(form.min_area, form.within) if form.min_area or form.within else None,
-                min_score=form.min_score,
-                fold_copies=form.fold_copies,
-                candidates=form.candidates,
+                **forms.options_in(form, "search"),
             )
         return _hits(hits, form.explain)
 
@@ -44,9 +40,7 @@ class Reader:
         hits = self._index.rerank(
             **self._comparison(form),
             candidates=[(candidate.id, candidate.score) for candidate in form.candidates],
-            share=form.share,
-            fusion=form.fusion,
-            scores=form.scores,
+            **forms.options_in(form, "rerank"),
         )
         return _hits(hits, form.explain)
 

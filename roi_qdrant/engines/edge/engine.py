@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from errno import EACCES, EROFS
 from pathlib import Path
@@ -17,14 +17,13 @@ import qdrant_edge as edge
 
 from roi_qdrant.engines.base import (
     PARTS,
-    TEXT_VECTOR,
     Json,
     Nearest,
     Part,
     Point,
     Schema,
+    Spaces,
     Sparse,
-    VectorShape,
     all_of,
     with_keys,
 )
@@ -58,6 +57,14 @@ def _request(query: edge.Query, limit: int, filter: Json | None, params: edge.Se
     return edge.QueryRequest(
         limit, query=query, filter=edge_filter(filter), params=params, with_payload=False
     )
+
+
+def _vectors(vectors: Mapping[str, Any]) -> Any:
+    if len(vectors) == 1 and "" in vectors:  # which Edge reads more quickly
+        return vectors[""]
+    return {
+        space: edge.SparseVector(*one) if isinstance(one, tuple) else one for space, one in vectors.items()
+    }
 
 
 class EdgeEngine:
@@ -127,7 +134,7 @@ class EdgeEngine:
         with self._guarded():
             self._catalog.write(self._content() | {"manifest": manifest})
 
-    def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
+    def create(self, manifest: Json, spaces: Mapping[Part, Spaces]) -> None:
         shards = {}
         with suppress(StoreError):
             self.release()  # shards are open only if their folder was deleted under another handle
@@ -135,14 +142,14 @@ class EdgeEngine:
             self._catalog.require_space()
             require_memory()
             self._catalog.mark_unfinished()
-            for part, shape in shapes.items():
+            for part, own in spaces.items():
                 folder = self._catalog.new_shard_folder(part)
                 folder.mkdir()
-                edge.EdgeShard.create(str(folder), edge_settings.shard_config(part, shape)).close()
+                edge.EdgeShard.create(str(folder), edge_settings.shard_config(part, own)).close()
                 take_inventory(folder)
                 shards[part] = {
                     "folder": folder.name,
-                    "vector_bytes": edge_settings.vector_bytes(shape),
+                    "vector_bytes": edge_settings.vector_bytes(own),
                     "built": 0,
                     "written": 0,
                 }
@@ -203,10 +210,7 @@ class EdgeEngine:
                 self._flushed_at = time.monotonic()
 
     def upsert(self, part: Part, points: Sequence[Point]) -> None:
-        converted = [
-            edge.Point(key, {"": vector, TEXT_VECTOR: edge.SparseVector(*text)} if text else vector, payload)
-            for key, vector, payload, text in points
-        ]
+        converted = [edge.Point(key, _vectors(vectors), payload) for key, vectors, payload in points]
         self._update(part, edge.UpdateOperation.upsert_points([*converted]), [point.key for point in points])
         self._written[part] += len(points)
 
@@ -215,9 +219,9 @@ class EdgeEngine:
             chosen = edge.Filter(must=[edge.HasIdCondition(set(keys))])
             self._update(part, edge.UpdateOperation.set_payload_by_filter(chosen, payload), keys)
 
-    def set_texts(self, texts: Mapping[Key, Sparse]) -> None:
-        vectors = [edge.PointVectors(key, {TEXT_VECTOR: edge.SparseVector(*texts[key])}) for key in texts]
-        self._update("images", edge.UpdateOperation.update_vectors(vectors))
+    def set_sparse(self, space: str, vectors: Mapping[Key, Sparse]) -> None:
+        changes = [edge.PointVectors(key, _vectors({space: vector})) for key, vector in vectors.items()]
+        self._update("images", edge.UpdateOperation.update_vectors(changes))
 
     def delete(self, part: Part, keys: Sequence[Key]) -> None:
         self._update(part, edge.UpdateOperation.delete_points([*keys]), keys)
@@ -227,16 +231,21 @@ class EdgeEngine:
         if schema:
             self._update(
                 part,
-                edge.UpdateOperation.create_field_index(field, index_params(field, schema)),
+                edge.UpdateOperation.create_field_index(field, index_params(schema)),
             )
 
     def retrieve(
-        self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
+        self,
+        part: Part,
+        keys: Sequence[Key],
+        fields: Sequence[str],
+        filter: Json | None = None,
+        keep: bool = False,
     ) -> dict[Key, Json]:
         if filter:
             keys = [key for key, _ in self.scroll(part, (), all_of(with_keys(keys), filter), len(keys) + 1)]
         with self._shard(part):
-            return self._reads[part].retrieve(keys, fields)
+            return self._reads[part].retrieve(keys, fields, keep)
 
     def scroll(
         self,
@@ -263,7 +272,10 @@ class EdgeEngine:
         for part in {request.part for request in requests}:
             batch = [
                 _request(
-                    edge.Query.Nearest(one.vector), one.limit, one.filter, edge.SearchParams(one.breadth)
+                    edge.Query.Nearest(one.vector, one.space),
+                    one.limit,
+                    one.filter,
+                    edge.SearchParams(one.breadth),
                 )
                 for one in requests
                 if one.part == part
@@ -272,11 +284,11 @@ class EdgeEngine:
                 answers[part] = iter(shard.query_batch(edge.QueryBatchRequest(batch)))
         return [[point.id for point in next(answers[request.part])] for request in requests]
 
-    def match_text(
-        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    def match_sparse(
+        self, space: str, vector: Sparse, limit: int, filter: Json | None, corpus: Json | None
     ) -> dict[Key, float]:
         params = edge.SearchParams(idf=edge.IdfParams(edge_filter(corpus)) if corpus else None)
-        request = _request(edge.Query.Nearest(edge.SparseVector(*text), TEXT_VECTOR), limit, filter, params)
+        request = _request(edge.Query.Nearest(edge.SparseVector(*vector), space), limit, filter, params)
         with self._shard("images") as shard:
             points: list[Any] = shard.query(request)
         return {point.id: point.score for point in points}
@@ -321,7 +333,7 @@ class EdgeEngine:
             finally:
                 self._catalog.sweep()
 
-    def successor(self) -> EdgeEngine:
+    def successor(self, is_ours: Callable[[str, Schema], bool]) -> EdgeEngine:
         return EdgeEngine(self._catalog.folder, self._wait, NEXT)
 
     def adopt(self, successor: EdgeEngine) -> None:

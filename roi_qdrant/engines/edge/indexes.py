@@ -8,13 +8,13 @@ import qdrant_edge as edge
 from roi_qdrant.engines.base import Json, Schema
 
 
-def index_params(field: str, schema: Schema) -> Any:
+def index_params(schema: Schema) -> Any:
     settings = {"type": schema} if isinstance(schema, str) else dict(schema)
     kind = getattr(edge, f"{settings.pop('type').title()}IndexParams")
-    if not field.startswith("metadata."):
-        # Our own fields need no graph links of their own, and loading them would slow every opening.
-        exact_only = {"lookup": True, "range": False} if kind is edge.IntegerIndexParams else {}
-        return kind(enable_hnsw=False, memory=edge.Memory.Cold, **exact_only)
+    if (
+        settings.get("enable_hnsw") is False
+    ):  # no graph search needs it, and loading it would slow every opening
+        settings.setdefault("memory", "cold")
     return kind(
         **{
             name: _CONVERSIONS[name](value) if name in _CONVERSIONS else value

@@ -1,17 +1,16 @@
 """Reading one open shard's payloads, which is a third of a search when it is done afresh."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import qdrant_edge as edge
+from cachetools import FIFOCache
 
 from roi_qdrant.engines.base import Json
 from roi_qdrant.engines.edge.cache import warm
 from roi_qdrant.ids import Key
-from roi_qdrant.store.records import HIT_FIELDS
 
 _READS_BEFORE_WARMING = 1000
 _KEPT_BYTES = 64 << 20
@@ -22,25 +21,21 @@ class Reads:
 
     def __init__(self, shard: edge.EdgeShard, folder: Path) -> None:
         self._shard, self._folder = shard, folder
-        self._kept: dict[Key, Json] = {}
-        self._sizes: OrderedDict[Key, int] = OrderedDict()
-        self._bytes = self._count = 0
+        self._kept: FIFOCache[Key, Json] = FIFOCache(_KEPT_BYTES, _size)
+        self._kept_fields: Sequence[str] = ()
+        self._count = 0
 
-    def retrieve(self, keys: Sequence[Key], fields: Sequence[str]) -> dict[Key, Json]:
-        if fields != HIT_FIELDS:
+    def retrieve(self, keys: Sequence[Key], fields: Sequence[str], keep: bool) -> dict[Key, Json]:
+        if not keep:
             return self._fetch(keys, fields)
         kept = self._kept
-        fetched = self._fetch([key for key in keys if key not in kept], fields)
-        for key, payload in fetched.items():
-            self._sizes[key] = size = (
-                1000 + len(payload.get("packed", "")) + 4 * len(str(payload["metadata"]))
-            )
-            self._bytes += size
-        kept |= fetched
+        if fields != self._kept_fields:
+            kept.clear()
+            self._kept_fields = fields
         found = {key: kept[key] for key in keys if key in kept}
-        while self._bytes > _KEPT_BYTES:
-            self.forget([next(iter(self._sizes))])
-        return found
+        fetched = self._fetch([key for key in keys if key not in found], fields)
+        kept.update(fetched)
+        return found | fetched
 
     def scroll(
         self, offset: Any, page: int, filter: Any, fields: Sequence[str]
@@ -52,9 +47,8 @@ class Reads:
         return _payloads(records), offset
 
     def forget(self, keys: Iterable[Key]) -> None:
-        for key in self._kept.keys() & keys:
-            del self._kept[key]
-            self._bytes -= self._sizes.pop(key)
+        for key in keys:
+            self._kept.pop(key, None)
 
     def _fetch(self, keys: Sequence[Key], fields: Sequence[str]) -> dict[Key, Json]:
         self._expect(len(keys) if fields else 0)
@@ -69,3 +63,10 @@ class Reads:
 
 def _payloads(records: list[Any]) -> dict[Key, Json]:
     return {record.id: record.payload or {} for record in records}
+
+
+def _size(payload: Json) -> int:
+    """About how much memory it takes."""
+    return 1000 + sum(
+        [len(one) if type(one) is str else 4 * len(str(one)) for one in payload.values() if one]
+    )

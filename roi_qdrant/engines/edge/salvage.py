@@ -68,7 +68,8 @@ class Salvage:
 
 
 @contextmanager
-def salvaging(engine: EdgeEngine) -> Iterator[Salvage]:
+def salvaging(engine: object) -> Iterator[Salvage]:
+    assert isinstance(engine, EdgeEngine)
     work = Path(engine.location) / "repair"
     with engine.alone("a repair"):
         shutil.rmtree(work, ignore_errors=True)
@@ -132,7 +133,7 @@ def _count(folder: Path) -> int:
 
 
 def _any_config(part: Part) -> edge.EdgeConfig:
-    return edge_settings.shard_config(part, VectorShape(8, "dot"))
+    return edge_settings.shard_config(part, {"": VectorShape(8, "dot")})
 
 
 def _create(folder: Path, config: edge.EdgeConfig) -> None:

@@ -13,7 +13,6 @@ from qdrant_client import models
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.engines.base import (
     PARTS,
-    TEXT_VECTOR,
     Json,
     Nearest,
     Part,
@@ -64,25 +63,30 @@ class ServerEngine(ServerLife):
         for batch in batched_by_weight(operations, _json_bytes, BATCH_BYTES, most):
             self._write("batch_update_points", part, batch)
 
-    def set_texts(self, texts: Mapping[Key, Sparse]) -> None:
+    def set_sparse(self, space: str, vectors: Mapping[Key, Sparse]) -> None:
         changes = (
-            models.PointVectors(id=wire_id(key), vector={TEXT_VECTOR: sparse_vector(text)})
-            for key, text in texts.items()
-            if text[0]
+            models.PointVectors(id=wire_id(key), vector={space: sparse_vector(vector)})
+            for key, vector in vectors.items()
+            if vector[0]
         )
         most = self._limits("images").points_a_write(1000)
         for points in batched_by_weight(changes, _json_bytes, BATCH_BYTES, most):
             self._write("update_vectors", "images", points)
         # A server refuses an empty vector.
-        for wordless in batched((wire_id(key) for key, text in texts.items() if not text[0]), most):
-            self._write("delete_vectors", "images", [TEXT_VECTOR], wordless)
+        for emptied in batched((wire_id(key) for key, vector in vectors.items() if not vector[0]), most):
+            self._write("delete_vectors", "images", [space], emptied)
 
     def delete(self, part: Part, keys: Sequence[Key]) -> None:
         for some in batched(keys, self._limits(part).within_rate(10_000, "write_rate_limit")):
             self._write("delete", part, models.PointIdsList(points=[*map(wire_id, some)]))
 
     def retrieve(
-        self, part: Part, keys: Sequence[Key], fields: Sequence[str], filter: Json | None = None
+        self,
+        part: Part,
+        keys: Sequence[Key],
+        fields: Sequence[str],
+        filter: Json | None = None,
+        keep: bool = False,
     ) -> dict[Key, Json]:
         limits = self._limits(part)
         # A rate limit charges for each point that is retrieved, but only for each page that is scrolled.
@@ -131,12 +135,17 @@ class ServerEngine(ServerLife):
     def _nearest_query(self, request: Nearest) -> Json:
         ef = self._limits(request.part).most(request.breadth, "search_max_hnsw_ef")
         params = None if self.remote.local else models.SearchParams(hnsw_ef=ef)  # local mode warns of them
-        return {"query": request.vector, "filter": request.filter, "params": params}
+        return {
+            "query": request.vector,
+            "using": request.space or None,
+            "filter": request.filter,
+            "params": params,
+        }
 
-    def match_text(
-        self, text: Sparse, limit: int, filter: Json | None, corpus: Json | None
+    def match_sparse(
+        self, space: str, vector: Sparse, limit: int, filter: Json | None, corpus: Json | None
     ) -> dict[Key, float]:
-        query: Json = {"query": sparse_vector(text), "using": TEXT_VECTOR}
+        query: Json = {"query": sparse_vector(vector), "using": space}
         if corpus and self.remote.version >= (1, 19):
             query["params"] = models.SearchParams(idf=models.IdfCorpusParams(corpus=self._filter(corpus)))
         queries = [(query | {"filter": one}, limit) for one in self._limits("images").split(filter)]

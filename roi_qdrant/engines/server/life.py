@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
-from roi_qdrant.engines.base import PARTS, Json, Part, Schema, VectorShape
+from roi_qdrant.engines.base import PARTS, Json, Part, Schema, Spaces, VectorShape
 from roi_qdrant.engines.server import turns
 from roi_qdrant.engines.server.control import ControlPoint
 from roi_qdrant.engines.server.generations import Generations, mark_of, marked
@@ -131,14 +131,14 @@ class ServerLife:
     def _write(self, method: str, part: Part, *arguments: Any) -> None:
         self.remote.send(method, (self.names[part], *arguments), before_each_try=self._turns.check)
 
-    def create(self, manifest: Json, shapes: Mapping[Part, VectorShape]) -> None:
-        self._clear_lone_regions(shapes["regions"])
+    def create(self, manifest: Json, spaces: Mapping[Part, Spaces]) -> None:
+        self._clear_lone_regions(spaces["regions"][""])
         for part in PARTS:
             if not self._describe(part):
                 old, name = self._replaced.get(part), self.names[part]
                 mark = marked(manifest if part == "images" else {}, building=bool(old) and part == "images")
                 self._call(
-                    "create_collection", name, **creation(part, shapes[part], mark, self.remote.options, old)
+                    "create_collection", name, **creation(part, spaces[part], mark, self.remote.options, old)
                 )
                 if changes := after_creation(self._info(part), old):
                     self._call("update_collection", name, collection_params=changes)
@@ -147,7 +147,7 @@ class ServerLife:
         self._prepare_control()
         self._index_as_the_owner_did()
 
-    def _clear_lone_regions(self, shape: VectorShape) -> None:
+    def _clear_lone_regions(self, shape: VectorShape | None) -> None:
         """Left by a creation or a deletion that was cut short, unless another process is creating them."""
         if regions := self._describe("regions"):
             vectors = regions.config.params.vectors
@@ -176,12 +176,11 @@ class ServerLife:
             for field, schema in indexes.items():
                 self.index_field(part, field, schema)
 
-    def successor(self) -> Self:
+    def successor(self, is_ours: Callable[[str, Schema], bool]) -> Self:
         successor = type(self)(self.remote, self._generations.name, self._generations.next())
-        ours = (self.read_manifest() or {}).get("indexes", {})
         for part in PARTS:
             successor._replaced[part] = info = self._info(part)
-            successor._owners_indexes[part] = owners_indexes(info, ours)
+            successor._owners_indexes[part] = owners_indexes(info, is_ours)
         return successor
 
     def adopt(self, successor: Self) -> None:

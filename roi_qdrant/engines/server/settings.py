@@ -1,19 +1,28 @@
 """How collections and payload indexes are set up on a server, and what a reindex keeps of the owner's."""
 
+from collections.abc import Callable
 from typing import Any
 
 from qdrant_client import models
 
-from roi_qdrant.engines.base import GRAPHS, TEXT_VECTOR, Json, Part, Schema, ServerOptions, VectorShape
-from roi_qdrant.store.records import OWN_INDEXES
+from roi_qdrant.engines.base import GRAPHS, Json, Part, Schema, ServerOptions, Spaces
 
 _ARGUMENT_NAMES = {"vectors": "vectors_config", "sparse_vectors": "sparse_vectors_config"}
 
 
-def creation(part: Part, shape: VectorShape, mark: Json, options: ServerOptions, old: Any) -> Json:
+def creation(part: Part, spaces: Spaces, mark: Json, options: ServerOptions, old: Any) -> Json:
     """The arguments of `create_collection`. `old` describes the collection that this will replace, if any."""
     settings = _settings_of(old.config) if old else _defaults(part)
-    settings["vectors"] |= {"size": shape.size, "distance": shape.distance.title()}
+    base, sparse = settings["vectors"].get("", settings["vectors"]), settings.get("sparse_vectors", {})
+    dense = {
+        name: base | {"size": one.size, "distance": one.distance.title()}
+        for name, one in spaces.items()
+        if one
+    }
+    settings["vectors"] = dense[""] if len(dense) == 1 else dense
+    settings["sparse_vectors"] = {
+        name: sparse.get(name, {"modifier": "idf"}) for name in spaces.keys() - dense.keys()
+    } or None
     settings["metadata"] = settings.get("metadata", {}) | mark
     if options.shards:
         settings["shard_number"] = options.shards
@@ -27,11 +36,10 @@ def creation(part: Part, shape: VectorShape, mark: Json, options: ServerOptions,
 
 
 def _defaults(part: Part) -> Json:
-    settings: Json = {
+    return {
         "vectors": {"datatype": "float16"},
         "hnsw_config": {"m": GRAPHS[part][0], "ef_construct": GRAPHS[part][1]},
     }
-    return settings | ({"sparse_vectors": {TEXT_VECTOR: {"modifier": "idf"}}} if part == "images" else {})
 
 
 def _settings_of(config: Any) -> Json:
@@ -60,9 +68,6 @@ def after_creation(new: Any, old: Any) -> models.CollectionParamsDiff | None:
 
 
 def index_schema(field: str, schema: Schema) -> Any:
-    if field in OWN_INDEXES:  # no graph search filters by a value of theirs, or by a range
-        exact_only = {"lookup": True, "range": False} if schema == "integer" else {}
-        schema = {"type": schema, "enable_hnsw": False, **exact_only}
     return models.CreateFieldIndex.model_validate({"field_name": field, "field_schema": schema}).field_schema
 
 
@@ -71,7 +76,7 @@ def schema_of(index: Any) -> Schema:
     return index.params.model_dump(mode="json", exclude_none=True) if index.params else index.data_type.value
 
 
-def owners_indexes(info: Any, ours: Json) -> dict[str, Schema]:
+def owners_indexes(info: Any, is_ours: Callable[[str, Schema], bool]) -> dict[str, Schema]:
     """The payload indexes of a collection that are not as roi-qdrant made them."""
     found = {field: schema_of(index) for field, index in info.payload_schema.items()}
-    return {field: one for field, one in found.items() if field not in OWN_INDEXES and one != ours.get(field)}
+    return {field: one for field, one in found.items() if not is_ours(field, one)}

@@ -6,23 +6,20 @@ from uuid import UUID
 
 from qdrant_client import models
 
-from roi_qdrant.engines.base import TEXT_VECTOR, Json, Point, Sparse, wire_id
-from roi_qdrant.ids import Key, owner_of
-
-_ID_FIELDS = ("id", "image")  # an image point's own id, and a region point's owner
+from roi_qdrant.engines.base import Json, Point, Sparse, wire_id
+from roi_qdrant.ids import Key
 
 
 def point_struct(point: Point, grpc: bool) -> models.PointStruct:
-    key, vector, payload, text = point
-    return models.PointStruct(
-        id=wire_id(key),
-        vector={"": vector, TEXT_VECTOR: sparse_vector(text)} if text else vector,
-        payload=fitted(payload, grpc),
-    )
+    vectors: Any = {
+        space: sparse_vector(one) if isinstance(one, tuple) else one for space, one in point.vectors.items()
+    }
+    vector = vectors[""] if vectors.keys() == {""} else vectors
+    return models.PointStruct(id=wire_id(point.key), vector=vector, payload=fitted(point.payload, grpc))
 
 
 def fitted(value: Any, grpc: bool) -> Any:
-    """In a gRPC payload an integer past 63 bits is a float. `entry_of` restores such an id."""
+    """In a gRPC payload an integer past 63 bits is a float."""
     if not grpc:
         return value
     if isinstance(value, dict):
@@ -33,21 +30,17 @@ def fitted(value: Any, grpc: bool) -> Any:
 
 
 def entry_of(record: Any) -> tuple[Key, Json]:
-    key, payload = key_from(record.id), record.payload or {}
-    for name in _ID_FIELDS:
-        if isinstance(payload.get(name), float):
-            payload[name] = key if name == "id" else owner_of(key)
-    return key, payload
+    return key_from(record.id), record.payload or {}
 
 
 def wire_bytes(point: Point) -> int:
     """No less than its size as JSON."""
-    numbers = len(point.vector) + (2 * len(point.text[0]) if point.text else 0)
+    numbers = sum(2 * len(one[0]) if isinstance(one, tuple) else len(one) for one in point.vectors.values())
     return len(json.dumps(point.payload)) + 25 * numbers + 150
 
 
-def sparse_vector(text: Sparse) -> models.SparseVector:
-    return models.SparseVector(indices=text[0], values=text[1])
+def sparse_vector(vector: Sparse) -> models.SparseVector:
+    return models.SparseVector(indices=vector[0], values=vector[1])
 
 
 def key_from(point_id: int | str | UUID) -> Key:

@@ -1,29 +1,25 @@
-"""All that the re-ranker needs of an image, as one base64 string: a header, then a row for each region."""
+"""All that the re-ranker needs of an image, as one blob: a header, then a row for each region."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
-import pybase64
 
-from roi_qdrant.errors import StoreError
-from roi_qdrant.models import KINDS, Array, Features, FeatureStack
+from roi_qdrant.models import KINDS, Array, Features, FeatureStack, Picture
 from roi_qdrant.profiles.base import Profile, Space
-from roi_qdrant.search.copies import THUMBNAIL_BYTES
 
+THUMBNAIL_SIDE = 8
 _STORED_TYPES = {"int8": "i1", "float16": "<f2", "float32": "<f4"}
 
 
 class Packer:
-    def __init__(self, profile: Profile, signature: int) -> None:
-        """`signature` stands for the profile, so that another profile's bytes are never misread."""
-        self._signature = signature
+    def __init__(self, profile: Profile) -> None:
         self._header = np.dtype(
             [
-                ("signature", "<u4"),
                 ("size", "<i4", (2,)),
                 *_vector_fields(profile.global_space),
-                ("thumbnail", "u1", (THUMBNAIL_BYTES,)),
+                ("thumbnail", "u1", (3 * THUMBNAIL_SIDE**2,)),
                 ("sketch", "u1", (profile.sketch_size,)),
             ]
         )
@@ -37,22 +33,19 @@ class Packer:
             ]
         )
 
-    def pack(self, features: Features, thumbnail: Array) -> str:
+    def pack(self, features: Features, thumbnail: Array) -> bytes:
         header, rows = np.zeros(1, self._header), np.zeros(len(features.kinds), self._row)
-        header["signature"], header["size"] = self._signature, features.size
+        header["size"] = features.size
         header["thumbnail"], header["sketch"] = thumbnail, features.sketch
         rows["kind"] = [KINDS.index(kind) for kind in features.kinds]
         rows["box"], rows["weight"], rows["centroid"] = features.boxes, features.weights, features.centroids
         _put_vectors(header, features.vector[None])
         _put_vectors(rows, features.vectors)
-        return pybase64.b64encode_as_string(header.tobytes() + rows.tobytes())
+        return header.tobytes() + rows.tobytes()
 
-    def unpack(self, packed: Sequence[str]) -> tuple[FeatureStack, Array]:
+    def unpack(self, blobs: Sequence[bytes]) -> tuple[FeatureStack, Array]:
         """The images' features, and their thumbnails."""
-        blobs, split = [pybase64.b64decode(one, validate=True) for one in packed], self._header.itemsize
-        signature = self._signature.to_bytes(4, "little")
-        if not all(blob.startswith(signature) for blob in blobs):
-            raise StoreError("the index was rebuilt under another profile while it was open: open it again")
+        split = self._header.itemsize
         headers = np.frombuffer(b"".join([blob[:split] for blob in blobs]), self._header)
         rows = np.frombuffer(b"".join([blob[split:] for blob in blobs]), self._row)
         stack = FeatureStack(
@@ -67,6 +60,12 @@ class Packer:
             vectors=_vectors(rows),
         )
         return stack, headers["thumbnail"]
+
+
+def thumbnail_of(picture: Picture) -> Array:
+    # In two steps, because OpenCV averages quickly only by whole factors.
+    even = cv2.resize(picture.pixels, (16 * THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(even, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA).ravel()
 
 
 def _vector_fields(space: Space) -> list[Any]:

@@ -1,1 +1,0 @@
-"""Scores and their fusion, in pure NumPy."""

@@ -1,0 +1,113 @@
+"""Reading an index: its records, and the blobs that they hold."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+
+from roi_qdrant.batching import batched
+from roi_qdrant.engines.base import Engine, Json, all_of
+from roi_qdrant.ids import Key, region_keys
+from roi_qdrant.store.codec import decode_blobs
+from roi_qdrant.store.manifest import Manifest
+from roi_qdrant.store.records import FOUND_FIELDS, RECORD_FIELDS, Found, StoredImage, owner_in, place_of
+from roi_qdrant.store.schema import Exported
+
+MISSING: Json = {"key": "missing", "match": {"value": True}}
+PRESENT: Json = {"must_not": [MISSING]}
+
+
+class Reader:
+    """A `filter` is one that `conditions.user_filter` made."""
+
+    def __init__(self, engine: Engine, manifest: Manifest) -> None:
+        self._engine, self.manifest = engine, manifest
+        self.location, self.is_folder = engine.location, engine.in_process
+        self._met_missing = False  # most indexes hold no missing image, and any filter slows a graph search
+
+    def get(self, keys: Sequence[Key]) -> dict[Key, StoredImage]:
+        found = self._engine.retrieve("images", keys, RECORD_FIELDS) if keys else {}
+        return {key: StoredImage.from_payload(key, payload) for key, payload in found.items()}
+
+    def existing(self, keys: Sequence[Key], filter: Json | None = None) -> list[Key]:
+        return [*self._engine.retrieve("images", keys, (), filter)] if keys else []
+
+    def scan(
+        self, filter: Json | None = None, page: int = 1000, start: Key | None = None
+    ) -> Iterator[StoredImage]:
+        """In the order of their keys. A point that has lost its payload is no record."""
+        found = self._engine.scroll("images", RECORD_FIELDS, filter, page, start)
+        return (StoredImage.from_payload(key, payload) for key, payload in found if payload)
+
+    def present(self, filter: Json | None, page: int, after: Key | None) -> Iterator[StoredImage]:
+        return (one for one in self.scan(all_of(filter, PRESENT), page + 1, after) if one.key != after)
+
+    def of_sizes(self, sizes: Iterable[int]) -> list[StoredImage]:
+        return self._having("bytes", sizes)
+
+    def under(self, paths: Iterable[str]) -> list[StoredImage]:
+        """The records of these files, and of all files within these folders."""
+        return self._having("places", map(place_of, paths))
+
+    def attached_from(self, collection: str) -> Iterator[StoredImage]:
+        return self.scan({"must": [{"key": "host", "match": {"value": collection}}]})
+
+    def _having(self, field: str, values: Iterable[int]) -> list[StoredImage]:
+        filters = ({"must": [{"key": field, "match": {"any": some}}]} for some in batched(set(values), 1000))
+        return [*{record.id: record for filter in filters for record in self.scan(filter)}.values()]
+
+    def count(self) -> int:
+        """Of records, missing ones included."""
+        return self._engine.count("images")
+
+    def counts(self) -> tuple[int, int, int]:
+        """Of the images that a search can return, of their regions, and of missing images."""
+        missing = self._engine.count("images", {"must": [MISSING]})
+        hidden_regions = self._engine.count("regions", {"must": [MISSING]}) if missing else 0
+        return self.count() - missing, self._engine.count("regions") - hidden_regions, missing
+
+    def fetch(self, keys: Sequence[Key], blob: str, filter: Json | None = None) -> list[Found]:
+        """Those that pass and are not missing, each with this blob at hand."""
+        fields = (*FOUND_FIELDS, blob)
+        payloads = self._engine.retrieve("images", keys, fields, filter, keep=True) if keys else {}
+        found = [Found(key, payload) for key, payload in payloads.items() if not payload["missing"]]
+        self._met_missing |= len(found) < len(payloads)
+        return found
+
+    def stream(self, blob: str, filter: Json | None = None) -> Iterator[Found]:
+        """As `fetch`, for every image."""
+        found = self._engine.scroll("images", (*FOUND_FIELDS, blob), all_of(filter, PRESENT))
+        return (Found(key, payload) for key, payload in found)
+
+    def blobs_at_hand(self, images: Sequence[Found], name: str) -> list[bytes]:
+        return decode_blobs((image._payload for image in images), name, self.manifest.signature)
+
+    def blobs(self, keys: Sequence[Key], names: Sequence[str]) -> dict[Key, dict[str, bytes]]:
+        """In one request. An image that has gone, or has no features, is left out."""
+        found = self._engine.retrieve("images", keys, [*names, "hash"]) if keys else {}
+        payloads = {key: payload for key, payload in found.items() if payload["hash"]}
+        columns = [decode_blobs(payloads.values(), name, self.manifest.signature) for name in names]
+        return {key: dict(zip(names, row, strict=True)) for key, *row in zip(payloads, *columns, strict=True)}
+
+    def export(self, records: Sequence[StoredImage], names: Sequence[str]) -> dict[Key, Exported]:
+        blobs = self.blobs([record.key for record in records if record.hash], names)
+        regions = {one.key: region_keys(one.key, one.regions) for one in records if one.key in blobs}
+        points = self._engine.retrieve("regions", [*chain(*regions.values())], ["color", "texture"])
+
+        def readable(keys: list[Key]) -> tuple[np.ndarray, np.ndarray] | None:
+            if not all(points.get(key) for key in keys):
+                return None
+            colors, textures = ([points[key][name] for key in keys] for name in ("color", "texture"))
+            return np.array(colors), np.array(textures)
+
+        return {key: Exported(blobs[key], readable(keys)) for key, keys in regions.items()}
+
+    def lacking_regions(self, records: Sequence[StoredImage]) -> list[StoredImage]:
+        regions = {one.key: region_keys(one.key, one.regions) for one in records if one.hash}
+        found = self._engine.retrieve("regions", [*chain(*regions.values())], ())
+        return [one for one in records if not all(key in found for key in regions.get(one.key, ()))]
+
+    def region_owners(self) -> Iterator[tuple[Key, Key]]:
+        """The key of each region, with that of its image."""
+        regions = self._engine.scroll("regions", ["image"])
+        return ((key, owner_in(key, payload)) for key, payload in regions if payload)
