@@ -27,7 +27,7 @@ from tests.catalogue import assert_no_region_astray
 from tests.live import PROGRAM, PROTOCOLS, Cluster
 from tests.photos import save, scene
 
-ANCHORS = 6  # images that no writer touches, so that every search must find them
+ANCHORS = 6  # images that no writer touches
 SHARED = 99  # an id that both writers write
 PHOTOS = 12
 WRITES = 8  # by each writer in a round
@@ -55,6 +55,7 @@ class Writer:
     def __init__(self, caller: Caller, first_id: int, photos: list[Path]) -> None:
         self.caller, self.next_id, self.photos = caller, first_id, photos
         self.acknowledged: dict[int, ImageRecord] = {}
+        self.doomed: set[int] = set()
         self.shared: ImageRecord | None = None
 
     def write(self) -> None:
@@ -63,6 +64,7 @@ class Writer:
         self.next_id += 1
         id = {"add": self.next_id, "share": SHARED}.get(kind) or chance.choice(own)
         if kind == "remove":
+            self.doomed.add(id)
             self.caller.until_acknowledged(lambda index: index.remove(id))
             del self.acknowledged[id]
         else:
@@ -87,10 +89,12 @@ class Writer:
             time.sleep(0 if done < WRITES else 0.5)
 
 
-def search(caller: Caller, stop: threading.Event) -> None:
+def search(caller: Caller, writers: list[Writer], stop: threading.Event) -> None:
     while not stop.wait(0.1):
+        due = {*range(ANCHORS)}.union(*(one.acknowledged.copy() for one in writers))
         hits = caller.until_acknowledged(lambda index: index.search(Stored(0), limit=400))
-        assert {*range(ANCHORS)} <= {hit.id for hit in hits}, "a search answered short"
+        absent = due.difference((hit.id for hit in hits), *(one.doomed for one in writers))
+        assert not absent, f"a search answered without {absent}"
         caller.tally["searches"] += 1
 
 
@@ -136,7 +140,7 @@ def play(cluster: Cluster, folder: Path, seed: int) -> Counter[str]:
         threads = stack.enter_context(ThreadPoolExecutor(3))
         stack.callback(stop.set)
         stack.callback(returned.set)
-        searching = threads.submit(search, callers[2], stop)
+        searching = threads.submit(search, callers[2], writers, stop)
         writing = [
             threads.submit(one.run, at, returned)
             for one, at in zip(writers, (chance.randrange(WRITES), None), strict=True)

@@ -86,7 +86,7 @@ class Node(Server):
         ports = {"service__http_port": self.port, "service__grpc_port": self.grpc_port}
         self.settings = _SETTINGS | ports | {"cluster__p2p__port": self.peer_port} | settings
 
-    def start(self):
+    def start(self, wait=True):
         self.folder.mkdir(parents=True, exist_ok=True)
         environment = {f"QDRANT__{name.upper()}": str(value) for name, value in self.settings.items()}
         with (self.folder / "log").open("ab") as log:
@@ -98,7 +98,7 @@ class Node(Server):
                 stderr=log,
             )
         try:
-            until(self._is_ready)
+            until(lambda: not wait or self._is_ready())
         except BaseException:
             self.kill()
             raise
@@ -152,6 +152,8 @@ class Cluster(Server):
 
 
 def _is_whole(node):
+    if not node._is_ready():
+        return False
     cluster = httpx.get(f"{node.url}/cluster").json()["result"]
     if len(cluster["peers"]) < 3 or not (cluster["raft_info"]["leader"] and cluster["raft_info"]["is_voter"]):
         return False

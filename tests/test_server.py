@@ -227,7 +227,7 @@ def test_metadata_without_a_word_is_updated(server, protocol, first, shared_phot
         assert index.search(text="lamp") == []
 
 
-def test_a_request_is_cut_to_fit_the_rate_limits(server, protocol):
+def test_a_search_of_more_images_than_the_read_rate_limit_passes(server, protocol):
     with server.open(protocol) as index:
         index.ingest([ImageRecord(scene(n, (64, 48)), n) for n in range(110)], workers=0)
         expected = ranking(index.search(scene(7), limit=105))
@@ -235,6 +235,13 @@ def test_a_request_is_cut_to_fit_the_rate_limits(server, protocol):
     server.open(protocol).close()
     with server.open(protocol, retries=0) as index:
         assert ranking(index.search(scene(7), limit=105)) == expected
+
+
+def test_no_write_is_larger_than_the_write_rate_limit(standin, protocol, shared_photos, embedded_life):
+    """A live server would make this wait for minutes."""
+    standin.strict = models.StrictModeConfig(enabled=True, write_rate_limit=10)
+    with standin.open(protocol, retries=0) as index:
+        assert life_of(index, shared_photos) == embedded_life
 
 
 def test_a_server_at_its_quota_is_full_and_can_be_emptied(server, protocol, pauses, shared_photos):

@@ -1,12 +1,14 @@
 """Three live nodes."""
 
 import runpy
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from roi_qdrant import ImageRecord, Stored
+from roi_qdrant import ImageRecord, Stored, StoreUnreachableError
 from tests.catalogue import assert_no_region_astray, records
+from tests.live import until
 from tests.photos import scene
 
 ROUNDS = Path(__file__).parents[1] / "scripts" / "cluster_rounds.py"
@@ -41,6 +43,23 @@ def test_a_write_outlives_the_node_that_took_it(cluster, first, shared_photos):
     with taker.open() as index:
         assert len(index.search(Stored(0))) == 8
         assert_no_region_astray(index)
+
+
+def test_a_node_that_has_just_returned_never_answers_short(cluster, protocol, shared_photos):
+    victim, other = cluster.nodes[1:]
+    with other.open(replicas=3) as writer, victim.open(protocol, retries=0) as reader:
+        victim.kill()
+        writer.ingest(records(shared_photos, 6), workers=0)
+        victim.start(wait=False)
+        counts = []
+
+        def count():
+            with suppress(StoreUnreachableError):
+                counts.append(len([*reader.images()]))
+            return len(counts) >= 10
+
+        until(count)
+    assert counts == [6] * 10
 
 
 def test_large_integers_come_back_whole_from_every_node(cluster, protocol):

@@ -23,6 +23,7 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 
 from roi_qdrant.errors import InputError, StoreError, StoreUnreachableError
 from roi_qdrant.store.engine import Json, ServerOptions, StoreFullError
+from roi_qdrant.store.node_gate import NodeGate
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.2, 60.0  # Qdrant's rate limits are per minute
 _GRPC_STATUS = {
@@ -73,6 +74,17 @@ class Remote:
         hidden = port and (self.grpc or not re.search(r":\d+(/|$)", self.location))
         self._port_note = f" ({'gRPC ' if self.grpc else ''}port {port})" if hidden else ""
         self._lock: AbstractContextManager[Any] = _local_mode_lock if self.local else nullcontext()
+        self._gate: NodeGate | None = None
+        self._asks_gate = True
+
+    def expect_replicas(self) -> None:
+        """From now on, ask a node whether it is ready before believing it."""
+        if self._gate is None and isinstance(self.client, QdrantClient) and not self.local:
+            self._gate = gate = NodeGate(self.client)
+            try:
+                gate.wait()
+            except ResponseHandlingException:
+                self._asks_gate = not self.grpc  # only the gRPC port may be open
 
     def _connect(self, url: str) -> QdrantClient:
         if self._api_key and not (self._api_key.isascii() and self._api_key.isprintable()):
@@ -119,6 +131,8 @@ class Remote:
         while True:
             before_each_try()
             try:
+                if self._gate and self._asks_gate:
+                    self._gate.wait()
                 with self._lock:
                     return getattr(self.client, method)(*args, **kwargs or {})
             except (UnexpectedResponse, ResponseHandlingException, QdrantException, grpc.RpcError) as error:

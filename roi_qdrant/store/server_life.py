@@ -47,6 +47,8 @@ class ServerLife:
     def _describe(self, part: Part) -> Any:
         if info := self._generations.describe(self.names[part]):
             self._known_limits[part] = Limits(info.config.strict_mode_config)
+            if (info.config.params.replication_factor or 1) > 1:
+                self.remote.expect_replicas()
         return info
 
     def _info(self, part: Part) -> Any:
