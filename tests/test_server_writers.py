@@ -55,6 +55,21 @@ def test_two_writers_of_one_id_leave_no_region_astray(pair):
     assert_no_region_astray(one)
 
 
+def test_a_new_picture_keeps_the_metadata_that_another_writer_gave_meanwhile(pair):
+    one, other = pair
+    one.ingest(ImageRecord(scene(1), 7, {"price": 1}), workers=0)
+    edit = once(lambda: other.ingest(ImageRecord(scene(1), 7, {"price": 2}), workers=0))
+    one.ingest(ImageRecord(scene(2), 7), workers=0, progress=edit)
+    [hit] = one.search(scene(2), where="price=2")
+    assert hit.score > 0.95
+
+
+def test_a_handle_writes_on_after_anothers_reindex(pair, shared_photos):
+    one, other = pair
+    other.reindex("paper", workers=0)
+    assert (one.ingest(records(shared_photos, 1), workers=0).added, one.profile.name) == (1, "paper")
+
+
 def test_changes_planned_from_an_old_record_merge_with_the_new(pair, shared_photos):
     one, other = pair
     one.ingest(records(shared_photos, 4), workers=0)
