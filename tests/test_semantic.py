@@ -12,8 +12,11 @@ from skimage import data
 
 import roi_qdrant
 from roi_qdrant import ImageIndex
+from roi_qdrant.encoders import dinov2
+from roi_qdrant.encoders.dinov2_cache import cached_graph
 from roi_qdrant.errors import ProfileError
 from roi_qdrant.evaluation.measures import is_located
+from roi_qdrant.features.token_pooling import unit
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query, Weights
 from roi_qdrant.profiles import resolve_profile
@@ -24,6 +27,15 @@ PROFILE = resolve_profile("semantic")
 COARSE = resolve_profile("semantic:patches=64")
 CAT_FACE = (60, 20, 330, 270)
 CORNER = (390, 250, 180, 120)
+EVERYTHING = (0, 0, 10**6, 10**6)
+
+
+def cut(pixels, box):
+    return decode(pixels).crop(box)
+
+
+def on_white(pixels, margin):
+    return np.pad(pixels, [(margin, margin), (margin, margin), (0, 0)], constant_values=255)
 
 
 def pasted(background, thing, box):
@@ -62,11 +74,34 @@ def test_a_small_object_is_found_and_located(index):
     assert is_located(np.array(first.box), [CORNER])
 
 
-def test_a_crop_finds_its_source_and_its_place(index):
-    crop = cv2.resize(data.astronaut()[20:320, 100:420], None, fx=0.6, fy=0.6)
-    hit = index.search(crop, box=(0, 0, *crop.shape[1::-1]))[0]
+@pytest.mark.parametrize("box", [None, EVERYTHING])
+@pytest.mark.parametrize("place", [(100, 20, 320, 300), (152, 250, 360, 240)])
+def test_a_crop_finds_its_source_and_its_place(index, place, box):
+    hit = index.search(cv2.resize(cut(data.astronaut(), place), None, fx=0.6, fy=0.6), box=box)[0]
     assert Path(hit.path).stem == "astronaut"
-    assert is_located(np.array(hit.box), [(100, 20, 320, 300)])
+    assert is_located(np.array(hit.box), [place])
+
+
+@pytest.mark.parametrize(("margin", "box"), [(0, None), (0, EVERYTHING), (60, None)])
+def test_a_cut_out_finds_and_places_its_like_as_well_as_when_padded_and_boxed(index, margin, box):
+    face = cut(data.chelsea(), CAT_FACE)
+    boxed = index.search(on_white(face, 60), box=(60, 60, *CAT_FACE[2:]))
+    first, second, *_ = index.search(on_white(face, margin), box=box)
+    assert Path(first.path).stem == "cat-in-corner"
+    assert first.score - second.score > boxed[0].score - boxed[1].score - 0.05
+    assert is_located(np.array(first.box), [CORNER])
+
+
+def test_a_cut_out_is_stored_like_any_picture_and_finds_itself_with_a_full_score():
+    face = cut(data.chelsea(), CAT_FACE)
+    query = Query(PROFILE.extract_query(decode(face)))
+    assert query.features.kinds == (*roi_qdrant.extract(face, PROFILE).kinds, "whole")
+    assert scores(query, [face])[0] > 0.99
+
+
+def test_a_scene_is_asked_for_as_it_is_stored():
+    picture = decode(data.rocket())
+    assert np.array_equal(PROFILE.extract_query(picture).vectors, PROFILE.extract(picture).vectors)
 
 
 def test_an_image_finds_itself_with_a_full_score(index, photos):
@@ -100,24 +135,63 @@ def test_an_expanded_search_keeps_its_scores_whatever_the_limit(tmp_path):
         assert index.search(query)[0].score == pytest.approx(plain.max(), abs=0.005)
 
 
-def test_the_main_object_is_the_heaviest_region_and_the_most_salient():
+def test_a_few_images_are_too_few_to_expand_a_query_from():
+    features = COARSE.extract(decode(data.coffee()))
+    query = Query(features)
+    assert rank_stack(COARSE, query, FeatureStack.of([features] * 39))[0] is query
+    assert rank_stack(COARSE, query, FeatureStack.of([features] * 40))[0] is not query
+
+
+def test_the_source_of_a_cut_out_stays_ahead_of_a_crowd_of_its_like():
+    place = (30, 150, 250, 330)
+    source, like = (PROFILE.extract(decode(one)) for one in (data.astronaut(), data.coffee()))
+    query = Query(PROFILE.extract_query(decode(cut(data.astronaut(), place))))
+    # Each one's main object is much like what the cut-out shows, which no one region of its source is.
+    crowd = FeatureStack.of([like] * 50)
+    noise = unit(np.random.default_rng(0).normal(size=(50, PROFILE.region_space.size)))
+    crowd.vectors[crowd.starts[:-1]] = unit(query.features.vectors[-1] + 0.55 * noise)
+    assert rank_stack(PROFILE, query, crowd + FeatureStack.of([source]))[1].scores.argmax() == 50
+
+
+def test_the_main_object_comes_first_and_is_the_most_salient():
     box = (330, 60, 210, 210)
     pixels = pasted(np.dstack([data.grass()] * 3), data.astronaut(), box)
     regions = roi_qdrant.extract(pixels, profile="semantic").regions
     assert [region.kind for region in regions] == ["roi", *["part"] * 15]
-    assert max(regions, key=lambda region: region.weight) is regions[0]
+    assert regions[0].weight == pytest.approx(0.3)  # a large part may weigh more
     assert is_located(np.array(regions[0].box), [box])
     saliency = cv2.resize(PROFILE.saliency(decode(pixels)), (600, 400))
     assert saliency[60:270, 330:540].mean() > saliency[:, :300].mean() + 0.4
 
 
-def test_pinned_similarities():
-    """If these move, stored features have changed: raise the profile's version."""
+def cat_scores():
     pictures = [data.chelsea()[:, ::-1], data.coffee(), data.astronaut()]
     picture = decode(data.chelsea())
-    assert scores(Query(PROFILE.extract(picture)), pictures) == pytest.approx([0.984, 0.563, 0.54], abs=0.015)
-    boxed = Query(PROFILE.extract_box(picture, CAT_FACE), CAT_FACE)
-    assert scores(boxed, pictures) == pytest.approx([0.995, 0.529, 0.515], abs=0.015)
+    stack = FeatureStack.of([PROFILE.extract(decode(pixels)) for pixels in pictures])
+    queries = Query(PROFILE.extract(picture)), Query(PROFILE.extract_box(picture, CAT_FACE), CAT_FACE)
+    return np.concatenate([score_stack(PROFILE, query, stack).scores for query in queries])
+
+
+def test_pinned_similarities(monkeypatch):
+    """If these move, stored features have changed: raise the profile's version.
+
+    They are pinned on the float graph, since rounding to 8 bits falls differently on each kind of CPU.
+    """
+    rounded = cat_scores()
+    session = dinov2._load(cached_graph(dinov2.DEFAULT_MODEL, quantised=False), [])
+    monkeypatch.setattr(dinov2, "_session", lambda *_: session)
+    exact = cat_scores()
+    assert exact == pytest.approx([0.985, 0.563, 0.553, 0.996, 0.527, 0.561], abs=0.003)
+    assert rounded == pytest.approx(exact, abs=0.06)
+
+
+def test_features_survive_rounding_that_falls_another_way():
+    """A change in the last bit of a few pixels unsettles the 8-bit graph as much as another CPU does."""
+    pixels, nudged = data.coffee(), data.coffee()
+    nudged[100:104, 100:104] ^= 1
+    here, there = (PROFILE.extract(decode(one)) for one in (pixels, nudged))
+    assert 0.98 < here.vector @ there.vector < 1
+    assert score_stack(PROFILE, Query(here), FeatureStack.of([there])).scores[0] > 0.97
 
 
 def test_frames_of_one_scene_are_ordered_by_the_box():
@@ -159,7 +233,8 @@ def test_any_picture_and_box_give_sound_features(shape, flat):
     assert features.sketch.shape == (COARSE.sketch_size,)
 
     stack, boxes = FeatureStack.of([features]), [features.boxes]
-    for query in (Query(features), Query(COARSE.extract_box(picture, box), box)):
+    unboxed, boxed = COARSE.extract_query(picture), COARSE.extract_box(picture, box)
+    for query in (Query(features), Query(unboxed), Query(boxed, box)):
         found, similarities = score_stack(COARSE, query, stack)
         assert 0.8 < found[0] <= 1
         boxes.append(COARSE.locate(query, stack, similarities, np.array([0])))

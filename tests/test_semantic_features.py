@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from roi_qdrant.features.cut_outs import tightness, within_margin
 from roi_qdrant.features.label_alignment import align
 from roi_qdrant.features.patch_colors import patch_canvas, root_histograms
 from roi_qdrant.features.pseudo_feedback import refine
@@ -68,6 +69,27 @@ def test_a_crop_is_aligned_with_where_it_was_cut():
     assert corners == pytest.approx(np.array([12, 8, 24, 20]) / 24, abs=0.05)
 
 
+def test_a_cut_is_tight_when_its_rim_draws_attention_and_more_surely_in_a_shape_that_no_camera_has():
+    def pull(rim):
+        attention = np.pad(np.ones((14, 18)), 1, constant_values=rim)
+        return attention / attention.sum()
+
+    assert tightness(pull(0.02), (430, 310)) == 0
+    assert tightness(pull(0.25), (430, 310)) == 1
+    assert tightness(pull(0.25), (300, 400)) == tightness(pull(0.25), (300, 300)) == 0
+    assert tightness(pull(1), (300, 400)) == 1
+
+
+@pytest.mark.parametrize("ground", [0, 255])
+def test_a_plain_margin_is_found_but_not_a_thin_frame_or_a_blank(ground):
+    pixels = np.full((256, 512, 3), ground, np.uint8)
+    assert within_margin(pixels) is None
+    pixels[64:128, 128:448] = 200, 30, 30
+    assert within_margin(pixels) == pytest.approx([0.25, 0.25, 0.875, 0.5])
+    pixels[3:-3, 3:-3] = np.random.default_rng(0).integers(0, 256, (25, 23, 3)).repeat(10, 0).repeat(22, 1)
+    assert within_margin(pixels) is None
+
+
 def test_histograms_count_only_the_weighted_patches():
     pixels = np.zeros((40, 80, 3), np.uint8)
     pixels[:, :40, 0] = pixels[:, 40:, 2] = 255
@@ -98,7 +120,6 @@ def test_feedback_barely_moves_a_query_with_no_match():
     rng = np.random.default_rng(0)
     query, others = unit(rng.normal(size=192)), unit(rng.normal(size=(200, 192)))
     assert refined(query, others) @ query > 0.95
-    assert refined(query, np.vstack([query, others[:9]])) is None  # too few to learn from
 
 
 def test_feedback_is_blind_to_what_has_no_gain():

@@ -5,8 +5,8 @@ import numpy as np
 from roi_qdrant.models import Array
 
 _SAMPLES = (np.arange(8) + 0.5) / 8
-_SCALES = np.geomspace(0.25, 1, 9)[::-1]
-_OFFSETS = np.linspace(0, 1, 7)
+_SCALES = np.geomspace(0.25, 1, 13)[::-1]
+_OFFSETS = np.linspace(0, 1, 11)
 
 
 def align(labels: Array, target: Array, similarities: Array, aspect: float) -> Array:

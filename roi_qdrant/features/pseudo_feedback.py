@@ -13,7 +13,8 @@ from roi_qdrant.models import Array
 
 DEPTH = 200
 """How many of the first ranking's images are read."""
-_FEWEST = 40
+FEWEST = 40
+"""Fewer are too few to learn from."""
 _NEIGHBOURS, _SEEDS = 5, 3
 _SHARPNESS = 4
 _STEPS, _DECAY = 20, 0.95
@@ -21,13 +22,11 @@ _RIDGE = 25.0
 _LEAK = 0.1  # relevance drains through weak links, so a query for something absent stays as it was
 
 
-def refine(query: Array, matches: Array, gains: Array) -> Array | None:
-    """The new vector, from `query` and (N, D) `matches`, best first. None if they are too few to learn from.
+def refine(query: Array, matches: Array, gains: Array) -> Array:
+    """The new vector, from `query` and (N, D) `matches`, best first.
 
     Two vectors' cosine is `a @ (gains * b)`. By that measure all have length 1, and so has the result.
     """
-    if len(matches) < _FEWEST:
-        return None
     points = np.vstack([query, matches])
     weighed = points * np.sqrt(gains)
     cosines = weighed @ weighed.T

@@ -75,6 +75,10 @@ class Profile(BaseModel):
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
         """(Q, M) in [0, 1]: each region of the query against each stored region."""
 
+    def extract_query(self, picture: Picture) -> Features:
+        """Describe a query that has no box. The result is scored, never stored."""
+        return self.extract(picture)
+
     def prepare(self) -> dict[str, Any]:
         """Fetch whatever extraction needs, and return the identity of the model, for the index to record."""
         return {}

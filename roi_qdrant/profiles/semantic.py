@@ -1,7 +1,7 @@
 """The same kind of object, in clutter: the papers' best-match score over segments of neural patch tokens."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +11,28 @@ from pydantic import Field, field_validator
 from roi_qdrant.encoders import Encoder
 from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Device, Dinov2Encoder
 from roi_qdrant.features import pseudo_feedback
-from roi_qdrant.features.label_alignment import align
-from roi_qdrant.features.token_objects import foreground, hot_spot
+from roi_qdrant.features.token_objects import foreground
 from roi_qdrant.features.token_pooling import unit
-from roi_qdrant.models import KINDS, Array, Box, Features, FeatureStack, Picture, Query
+from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
 from roi_qdrant.profiles import semantic_regions as regions
 from roi_qdrant.profiles.base import Probe, Profile, Space
+from roi_qdrant.profiles.semantic_placing import LEAST_SOURCE_FIT, part_fits, place, source_fit
+from roi_qdrant.profiles.semantic_queries import describe_box, describe_unboxed, one_region, thing_share
 from roi_qdrant.profiles.semantic_regions import COLOR_SHARE, GLOBAL_COLORS, REGION_COLORS
 
 _WHOLE_BOX = 0.9  # a box over this share of its picture asks for the picture
-_OBJECT_COLOR_SHARE, _PICTURE_COLOR_SHARE = 0.05, 0.3
+_BOX_COLOR_SHARE, _CUT_OUT_COLOR_SHARE, _PICTURE_COLOR_SHARE = 0.05, 0.1, 0.3
 _GLOBAL_SHARE = 0.4
 _POSITION_DEVIATION = 0.25
 _COPY_COSINES = (0.9, 0.98)
 _COPY_LIFT = 0.75  # below 1, so that frames of one scene are still ordered by the box
-_MATCH_LEVEL = 0.66
 
 
+@dataclass(frozen=True, eq=False)
 class _Refined(Query):
     """A query after expansion, when the first round's candidates are still at hand."""
+
+    source_fit: float = field(kw_only=True)  # how well its parts must fit an image for it to be cut from that
 
 
 class SemanticProfile(Profile):
@@ -75,22 +78,30 @@ class SemanticProfile(Profile):
         return self.encoder.prepare()
 
     def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
-        return regions.describe_picture(self.encoder, self.patches, picture, boxes)
+        tokens = regions.encode(self.encoder, picture.pixels, self.patches)
+        return regions.describe_picture(tokens, picture, boxes)
+
+    def extract_query(self, picture: Picture) -> Features:
+        return describe_unboxed(self.encoder, self.patches, picture)
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
         if box[2] * box[3] > _WHOLE_BOX * picture.size[0] * picture.size[1]:
-            return self.extract(picture)
-        return regions.describe_box(self.encoder, self.patches, picture, box)
+            return self.extract_query(picture)
+        return describe_box(self.encoder, self.patches, picture, box)
 
     def saliency(self, picture: Picture) -> Array:
         tokens = regions.encode(self.encoder, picture.pixels, self.patches)
         return foreground(unit(tokens.patches), tokens.attention)
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
-        similarities = _to_score(_weigh(query, query.features.vectors, REGION_COLORS) @ stored.vectors.T)
-        if position := _shares(query)[2]:
-            distances = np.square(query.features.centroids[:, None] - stored.centroids).sum(axis=2)
-            similarities += position * (np.exp(-distances / (2 * _POSITION_DEVIATION**2)) - similarities)
+        similarities = _similarities(query, stored)
+        if thing_share(query.features):
+            # The picture that it was cut from holds all of its parts, though no region there may be it.
+            fits = part_fits(query.features, stored, similarities)
+            least = query.source_fit if isinstance(query, _Refined) else LEAST_SOURCE_FIT
+            lift = np.interp(fits, (least, (least + 1) / 2, 1), (0, _COPY_LIFT, 1))[stored.owners]
+            alone = _similarities(_thing(query), stored)[0]
+            similarities[-1] = alone + lift * (1 - alone)
         return similarities
 
     def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
@@ -99,40 +110,44 @@ class SemanticProfile(Profile):
             lift = np.interp(stored.global_vectors @ query.features.vector, _COPY_COSINES, (0, _COPY_LIFT))
             return best_match + lift * (1 - best_match)
         overall = _to_score(stored.global_vectors @ _weigh(query, query.features.vector, GLOBAL_COLORS))
-        return best_match + _GLOBAL_SHARE * (1 - _shares(query)[2]) * (overall - best_match)
+        share = _GLOBAL_SHARE * (1 - _shares(query)[2]) * (1 - thing_share(query.features))
+        return best_match + share * (overall - best_match)
 
     def expand(self, query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
         if not self.expansion or not _shares(query)[1]:
             return None
         images = np.argsort(-scores, kind="stable")[: pseudo_feedback.DEPTH]
         images = images[scores[images] >= 0]  # a region filter rules the others out
+        if len(images) < pseudo_feedback.FEWEST:
+            return None
         features = query.features
-        if _is_object(query):
-            rows = [stored.starts[image] + similarities[0, stored.rows(image)].argmax() for image in images]
-            vector = _refine(query, features.vectors[0], stored.vectors[rows], REGION_COLORS)
-            changed = None if vector is None else replace(features, vectors=vector[None])
-        else:
+        if _is_object(query) or thing_share(features):
+            rows = [stored.starts[image] + similarities[-1, stored.rows(image)].argmax() for image in images]
+            vector = _refine(_thing(query), features.vectors[-1], stored.vectors[rows], REGION_COLORS)
+            features = replace(features, vectors=np.vstack([features.vectors[:-1], vector]))
+        if not _is_object(query):
             vector = _refine(query, features.vector, stored.global_vectors[images], GLOBAL_COLORS)
-            changed = None if vector is None else replace(features, vector=vector)
-        return None if changed is None else _Refined(changed, query.box, query.weights)
+            features = replace(features, vector=vector)
+        least = source_fit(part_fits(features, stored, similarities)) if thing_share(features) else 1
+        return _Refined(features, query.box, query.weights, source_fit=least)
 
     def probes(self, query: Query) -> list[Probe]:
         features = query.features
         overall = unit(_weigh(query, features.vector, GLOBAL_COLORS))
-        vectors = unit(_weigh(query, features.vectors, REGION_COLORS))
         # A first round must hold the images that expansion reads, though each has several like regions.
-        first = not isinstance(query, _Refined)
+        first, share = not isinstance(query, _Refined), thing_share(features)
         if _is_object(query):
-            return [Probe("images", overall, 0.1), Probe("regions", vectors[0], 8.0 if first else 3.0)]
-        heaviest = np.argsort(-features.weights, kind="stable")[:3]
+            return [Probe("images", overall, 0.1), _thing_probe(query, first)]
+        own = features.weights[:-1] if share else features.weights
+        heaviest = features.vectors[np.argsort(-own, kind="stable")[:3]]
         return [
             Probe("images", overall, 2.5 if first else 0.75, effort=0.4),
-            *(Probe("regions", vectors[region], 0.5, effort=0.3) for region in heaviest),
+            *(Probe("regions", one, 0.5, effort=0.3) for one in unit(_weigh(query, heaviest, REGION_COLORS))),
+            *([_thing_probe(query, first)] if share else []),
         ]
 
     def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
-        boxes = [_locate(query, stored, similarities[:, stored.rows(image)], image) for image in images]
-        return np.array(boxes, int).reshape(-1, 4)
+        return place(query.features, stored, similarities, images)
 
 
 def _is_object(query: Query) -> bool:
@@ -140,8 +155,27 @@ def _is_object(query: Query) -> bool:
     return len(query.features.kinds) == 1
 
 
+def _thing(query: Query) -> Query:
+    """The query's last region alone: its box, or the thing that a cut-out shows."""
+    return Query(one_region(query.features, -1), weights=query.weights)
+
+
+def _thing_probe(query: Query, first: bool) -> Probe:
+    vector = _weigh(_thing(query), query.features.vectors[-1], REGION_COLORS)
+    return Probe("regions", unit(vector), 8.0 if first else 3.0)
+
+
+def _similarities(query: Query, stored: FeatureStack) -> Array:
+    similarities = _to_score(_weigh(query, query.features.vectors, REGION_COLORS) @ stored.vectors.T)
+    if position := _shares(query)[2]:
+        distances = np.square(query.features.centroids[:, None] - stored.centroids).sum(axis=2)
+        similarities += position * (np.exp(-distances / (2 * _POSITION_DEVIATION**2)) - similarities)
+    return similarities
+
+
 def _shares(query: Query) -> tuple[float, float, float]:
-    color = _OBJECT_COLOR_SHARE if _is_object(query) else _PICTURE_COLOR_SHARE
+    alone = _CUT_OUT_COLOR_SHARE if thing_share(query.features) else _BOX_COLOR_SHARE
+    color = alone if _is_object(query) else _PICTURE_COLOR_SHARE
     return query.weights.shares(color, 1 - color, 0)
 
 
@@ -157,25 +191,9 @@ def _weigh(query: Query, vectors: Array, colors: int) -> Array:
     return vectors * _gains(query, vectors.shape[-1], colors)
 
 
-def _refine(query: Query, vector: Array, matches: Array, colors: int) -> Array | None:
+def _refine(query: Query, vector: Array, matches: Array, colors: int) -> Array:
     return pseudo_feedback.refine(vector, matches, _gains(query, len(vector), colors))
 
 
 def _to_score(cosines: Array) -> Array:
     return np.clip((1 + cosines) / 2, 0, 1)
-
-
-def _locate(query: Query, stored: FeatureStack, similarities: Array, image: int) -> Array:
-    """The box in one image, given the (Q, R) similarities of its regions: the main object, parts, boxes."""
-    rows, size = stored.rows(image), stored.sizes[image]
-    labels = regions.unpack_labels(stored.sketches[image])
-    if query.box is not None and not _is_object(query):
-        (width, height), parts = query.features.size, similarities[1:, 1:]
-        aspect = width / height * size[1] / size[0]
-        return regions.to_boxes(
-            align(regions.unpack_labels(query.features.sketch), labels, parts, aspect), size
-        )
-    best = rows.start + similarities[0].argmax()
-    if KINDS[stored.kinds[best]] == "box":
-        return stored.boxes[best]
-    return regions.to_boxes(hot_spot(similarities[0, 1:][labels], _MATCH_LEVEL), size)

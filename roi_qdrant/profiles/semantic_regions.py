@@ -27,9 +27,6 @@ COLOR_FILE = Path(__file__).parent / "data" / "semantic_colors.npz"
 
 _OBJECT_LEVEL, _OBJECT_COMPANY = 0.6, 0.4
 _OBJECT_WEIGHT = 0.3
-_CONTEXT_MARGIN = 0.25
-_GLANCE_PATCHES, _GLANCE_WEIGHT = 49, 0.3
-_FEW_PATCHES, _IN_PLACE_WEIGHT = (4, 12), 0.5
 
 
 class Layout(NamedTuple):
@@ -59,14 +56,13 @@ def find_layout(tokens: Tokens) -> Layout:
     return Layout(labels, masks, np.array([corners, *map(mask_corners, parts)]))
 
 
-def describe_picture(encoder: Encoder, patches: int, picture: Picture, boxes: Sequence[Box]) -> Features:
-    tokens = encode(encoder, picture.pixels, patches)
+def describe_picture(tokens: Tokens, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
     labels, masks, corners = find_layout(tokens)
     kinds: list[Kind] = ["part" if region else "roi" for region in range(len(masks))]
     extents, pooling = _shares(masks), _shares(masks * tokens.attention.ravel())
     full_boxes = to_boxes(corners, picture.size)
     if len(boxes):
-        given = _to_corners(boxes, picture.size)
+        given = to_corners(boxes, picture.size)
         in_boxes = box_weights(tokens.patches, tokens.attention, given)
         kinds += ["box"] * len(boxes)
         extents, pooling = np.vstack([extents, in_boxes]), np.vstack([pooling, in_boxes])
@@ -79,47 +75,15 @@ def describe_picture(encoder: Encoder, patches: int, picture: Picture, boxes: Se
     value = np.ascontiguousarray(canvas[..., 2])
     return Features(
         size=picture.size,
-        vector=_global_vector(tokens, canvas),
+        vector=global_vector(tokens, canvas),
         kinds=tuple(kinds),
         boxes=full_boxes,
         weights=_shares(weights),
         centroids=extents @ _patch_centres(*labels.shape),
         colors=color_moments(canvas, on_canvas),
         textures=np.array([wavelet_energy(value[y : y + h, x : x + w]) for x, y, w, h in on_canvas.tolist()]),
-        vectors=join(_pool(pooling, tokens), _colors(canvas, extents, "region")),
+        vectors=join(pool(pooling, tokens), color_vectors(canvas, extents, "region")),
         sketch=_pack_labels(labels),
-    )
-
-
-def describe_box(encoder: Encoder, patches: int, picture: Picture, box: Box) -> Features:
-    """One region, from views of the box: close up, at a glance as if far away, and in its picture."""
-    (x, y, width, height), size = box, np.array(picture.size)
-    margin = np.array([width, height]) * _CONTEXT_MARGIN
-    start = np.maximum([x, y] - margin, 0).astype(int)
-    end = np.minimum(np.add([x + width, y + height], margin), size).astype(int)
-    around = picture.crop((*start.tolist(), *(end - start).tolist()))
-    within = _to_corners([(x - start[0], y - start[1], width, height)], end - start)
-    corners = _to_corners([box], picture.size)
-
-    close, far = encode(encoder, around, patches), encode(encoder, around, _GLANCE_PATCHES)
-    pooling = box_weights(close.patches, close.attention, within)
-    glance = _pool(box_weights(far.patches, far.attention, within), far)
-    colors = _colors(patch_canvas(around, close.attention.shape), pooling, "region")
-    whole = encode(encoder, picture.pixels, patches)
-    in_place = _pool(box_weights(whole.patches, whole.attention, corners), whole)
-    # A thing of a few patches is stored unlike its close-up, and would be missed even in its own picture.
-    smallness = np.interp(width * height / size.prod() * patches, _FEW_PATCHES, (1, 0))
-    neural = _pool(pooling, close) + _GLANCE_WEIGHT * glance + _IN_PLACE_WEIGHT * smallness * in_place
-    return Features(
-        size=picture.size,
-        vector=_global_vector(whole, patch_canvas(picture.pixels, whole.attention.shape)),
-        kinds=("box",),
-        boxes=np.array([box]),
-        weights=np.ones(1, np.float32),
-        centroids=((corners[:, :2] + corners[:, 2:]) / 2).astype(np.float32),
-        colors=np.empty((1, 0), np.float32),
-        textures=np.empty((1, 0), np.float32),
-        vectors=join(neural, colors),
     )
 
 
@@ -148,7 +112,7 @@ def _pack_labels(labels: Array) -> Array:
     return np.r_[rows, columns, fitted.ravel(), np.zeros(room - fitted.size)].astype(np.uint8)
 
 
-def _to_corners(boxes: Sequence[Box], size: Sequence[int] | Array) -> Array:
+def to_corners(boxes: Sequence[Box], size: Sequence[int] | Array) -> Array:
     return np.array([(x, y, x + width, y + height) for x, y, width, height in boxes]) / np.tile(size, 2)
 
 
@@ -160,16 +124,16 @@ def _patch_centres(rows: int, columns: int) -> Array:
     return ((np.indices((rows, columns))[::-1].reshape(2, -1).T + 0.5) / (columns, rows)).astype(np.float32)
 
 
-def _pool(weights: Array, tokens: Tokens) -> Array:
+def pool(weights: Array, tokens: Tokens) -> Array:
     return unit(weights @ tokens.patches.reshape(weights.shape[1], -1))
 
 
-def _global_vector(tokens: Tokens, canvas: Array) -> Array:
+def global_vector(tokens: Tokens, canvas: Array) -> Array:
     everywhere = _shares(np.ones((1, tokens.attention.size)))
-    return join(tokens.summary, _colors(canvas, everywhere, "global")[0])
+    return join(tokens.summary, color_vectors(canvas, everywhere, "global")[0])
 
 
-def _colors(canvas: Array, weights: Array, space: str) -> Array:
+def color_vectors(canvas: Array, weights: Array, space: str) -> Array:
     mean, axes = _color_projection(space)
     return (root_histograms(canvas, weights) - mean) @ axes
 

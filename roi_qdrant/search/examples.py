@@ -58,14 +58,17 @@ def _describe_for(store: Store, image: ImageSource, box: Box | None) -> Query:
 
 def _query(profile: Profile, picture: Picture, box: Box | None) -> Query:
     if box is None:
-        return Query(profile.extract(picture))
+        return Query(profile.extract_query(picture))
     box = check_box(box, picture.size)
     return Query(profile.extract_box(picture, box), box)
 
 
 def extract(image: ImageSource, profile: str | Profile = DEFAULT_PROFILE, box: Box | None = None) -> Features:
     """The features of a path, bytes, a PIL image or an RGB array; with `box`, of what lies in it."""
-    return describe(resolve_profile(profile), image, box).features
+    chosen = resolve_profile(profile)
+    return (
+        chosen.extract(decode(image, chosen.side)) if box is None else describe(chosen, image, box).features
+    )
 
 
 def intent_of(
