@@ -27,13 +27,13 @@ from measuring import (
     seconds,
     watch,
 )
-from roi_qdrant.search.exhaustive import rank_stack
 
-from roi_qdrant import ImageIndex, ImageRecord, Query, ServerOptions, extract
+from roi_qdrant import ImageIndex, ImageRecord, Query, extract
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.connect import connect
 from roi_qdrant.engines.edge.cache import used_bytes
-from roi_qdrant.store.store import Store
+from roi_qdrant.search.candidates import Given
+from roi_qdrant.search.pipeline import Search
+from roi_qdrant.search.scoring import Intent
 
 RECALL_QUERIES, FILTERED_QUERIES = 250, 40
 TURN = 20  # queries
@@ -41,16 +41,14 @@ TURN = 20  # queries
 
 def recalls(store: Path, paths: list[Path]) -> str:
     """Against all features in memory, since `exact=True` would read the whole store for each query."""
-    with closing(connect(store, "images", ServerOptions(), 10)) as engine:
-        opened = Store.open(engine, None)
-        everything = opened.load(dict(engine.scroll("images", ["id", "packed"])))
 
     def share(query: Query) -> float:
-        scores = rank_stack(index.profile, query, everything.stack)[1].scores
-        best = {everything.payloads[image]["id"] for image in np.argsort(-scores)[:20]}
+        best = {hit.id for hit in Search(library.parts, Intent((query,))).hits(everything, 20)}
         return len(best & {hit.id for hit in index.search(query, limit=20)}) / 20
 
     with ImageIndex.open(store) as index:
+        library = index._library
+        everything = Given(library, [*library.store.stream("packed")])
         kinds = by_kind(paths[:: max(len(paths) // RECALL_QUERIES, 1)]).values()
         return " / ".join(f"{np.mean([share(index.describe(**one)) for one in some]):.3f}" for some in kinds)
 

@@ -26,8 +26,7 @@ from roi_qdrant.models import FeatureStack, Query
 from roi_qdrant.profiles import resolve_profile, visual, visual_matching, visual_placing
 from roi_qdrant.profiles.visual_descriptor import ASPECTS, describe, shipped_projections
 from roi_qdrant.profiles.visual_histograms import histograms, to_canvas
-from roi_qdrant.search.exhaustive import rank_stack
-from roi_qdrant.search.scoring import score_stack
+from roi_qdrant.search.scoring import Intent, Likeness, score_stack
 
 FIT = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "fit_visual.py"))
 VISUAL, PAPER = resolve_profile("visual"), resolve_profile("paper")
@@ -66,7 +65,8 @@ def answers(profile, labelled):
     stack = FeatureStack.of([*features.values()])
     for path, label, box in labelled.queries:
         asked = Query(profile.extract_box(picture(path, box), box), box) if box else Query(features[path])
-        query, scored = rank_stack(profile, asked, stack)
+        (query,) = Likeness(profile, Intent((asked,)), stack, None).expanded().positive
+        scored = score_stack(profile, query, stack)
         order = [n for n in np.argsort(-scored.scores)[: DEPTH + 1] if paths[n] != path][:DEPTH]
         truth = members[label]
         boxes = profile.locate(query, stack, scored.similarities, np.array(order[:10])) if box else []

@@ -15,5 +15,5 @@ def assert_no_region_astray(index):
     """Every image has all its region points, and there is no other."""
     store = index._store
     owned = {key for record in store.scan() for key in region_keys(record.key, record.regions)}
-    assert {key for key, _ in store.engine.scroll("regions", ())} == owned
-    assert store.engine.count("regions") == len(owned)
+    assert {key for key, _ in store._engine.scroll("regions", ())} == owned
+    assert store._engine.count("regions") == len(owned)

@@ -114,8 +114,8 @@ def test_lost_regions_and_garbled_features_are_found_on_every_engine(place):
     with ImageIndex.open(**place) as index:
         index.ingest([ImageRecord(scene(n), n, {"n": n}) for n in range(3)], workers=0)
         assert not ImageIndex.check(**place).faults
-        index._store.engine.delete("regions", region_keys(0, 3))
-        index._store.engine.set_payloads("images", [([1], {"packed": "AAAA"})])
+        index._store._engine.delete("regions", region_keys(0, 3))
+        index._store._engine.set_payloads("images", [([1], {"packed": "AAAA"})])
         assert len(ImageIndex.check(**place).faults) == 2
         assert ImageIndex.check(**place, repair=True).sound and not ImageIndex.check(**place).faults
         assert (index.info().regions, index.get(1).missing, index.get(1).metadata) == (22, True, {"n": 1})

@@ -68,7 +68,7 @@ def test_a_second_ingest_changes_nothing(index, shared_photos):
 def test_region_points_are_readable(index):
     ingest(index, ImageRecord(scene(1), id=7))
     fields = ["image", "kind", "weight", "centroid", "box", "color", "texture"]
-    stored = [payload for _, payload in index._store.engine.scroll("regions", fields)]
+    stored = [payload for _, payload in index._store._engine.scroll("regions", fields)]
     expected = extract(scene(1)).regions
     assert [tuple(one["box"]) for one in stored] == [region.box for region in expected]
     for one, region in zip(stored, expected, strict=True):
@@ -208,7 +208,7 @@ def test_a_copy_gives_the_same_hits_both_ways(place, tmp_path):
 
 def test_a_newer_format_is_refused_untouched(place):
     with ImageIndex.open(**place) as index:
-        engine = index._store.engine
+        engine = index._store._engine
         newer = engine.read_manifest() | {"format": 99, "unheard_of": True}
         engine.write_manifest(newer)
         with pytest.raises(StoreError, match=r"format 99.*upgrade"):
@@ -224,7 +224,7 @@ def test_a_closed_index_says_so(index):
 
 def test_what_a_later_version_added_to_the_manifest_is_kept(place):
     with ImageIndex.open(**place) as index:
-        engine = index._store.engine
+        engine = index._store._engine
         engine.write_manifest(engine.read_manifest() | {"unheard_of": [1]})
         ingest(index, catalogue(1))
         assert "color" in index.info().fields

@@ -245,7 +245,7 @@ def test_fields_without_an_index_or_added_since_are_known(place, monkeypatch):
         with pytest.raises(InputError, match="no image has the field 'cc'; the nearest field is 'c'"):
             passing(index, "cc=1")
         with monkeypatch.context() as offline:  # a field that is known costs no request
-            offline.setattr(index._store, "engine", None)
+            offline.setattr(index._store, "_engine", None)
             assert conditions.user_filter(index._store, None, ["a=1", "b=1", "c=1"])
 
 
@@ -310,3 +310,11 @@ def test_dates_and_keys_in_lists_pass_a_server_that_forbids_scans(node, protocol
             assert {hit.id for hit in index.search(scene(0), (0, 0, 99, 99), **asked)} == expected
         with pytest.raises(StoreError, match="the nearest field is 'taken'"):
             index.images(where="takn>=2024-01-01")
+
+
+def test_a_first_index_within_a_list_fits_the_values_of_an_earlier_release(index, monkeypatch):
+    with monkeypatch.context() as released:
+        released.setattr(indexes, "field_schemas", lambda metadata: ())
+        index.ingest(small({"sales": [{"price": 2.5}]}), workers=0)
+    index.ingest(small({"sales": [{"price": 3}]}, first=1), workers=0)
+    assert passing(index, "sales[].price<9") == [0, 1]

@@ -14,7 +14,7 @@ from roi_qdrant.errors import ProfileError
 from roi_qdrant.models import FeatureStack, Picture, Query, Weights
 from roi_qdrant.profiles import resolve_profile
 from roi_qdrant.profiles.paper import PaperProfile
-from roi_qdrant.ranking.best_match import best_match
+from roi_qdrant.search.scoring import best_match
 from tests import oracle
 
 PAPER = PaperProfile()

@@ -8,8 +8,6 @@ from itertools import chain
 import cv2
 import numpy as np
 import pytest
-from roi_qdrant.ranking.best_match import best_match
-from roi_qdrant.ranking.feedback import with_feedback
 
 from roi_qdrant import (
     Crop,
@@ -28,7 +26,8 @@ from roi_qdrant.engines.edge import reads as edge_reads
 from roi_qdrant.engines.edge import settings as edge_settings
 from roi_qdrant.ids import region_keys
 from roi_qdrant.profiles.visual import VisualProfile
-from roi_qdrant.store.records import HIT_FIELDS
+from roi_qdrant.search.pool import Pool
+from roi_qdrant.search.scoring import best_match, with_feedback
 from tests.photos import save, scene, with_badge
 
 COUNT = 600
@@ -77,11 +76,11 @@ def test_best_match_worked_by_hand():
 @pytest.mark.parametrize("part", ["images", "regions"])
 def test_a_walk_of_the_graph_finds_the_nearest_vectors(index, part):
     """A search takes a third of so small an index as candidates, which would hide a poor graph."""
-    engine = index._store.engine
+    engine = index._store._engine
     with engine._shard(part) as shard:
         assert shard.info().indexed_vectors_count >= shard.info().points_count
-    loaded = index._store.load(dict(engine.scroll("images", HIT_FIELDS)))
-    keys, vectors = loaded.keys, loaded.stack.global_vectors
+    loaded = Pool.of(index._library, [*index._store.stream("packed")])
+    keys, vectors = [image.key for image in loaded.images], loaded.stack.global_vectors
     if part == "regions":
         counts = np.diff(loaded.stack.starts).tolist()
         keys, vectors = [*chain(*map(region_keys, keys, counts))], loaded.stack.vectors
@@ -123,7 +122,7 @@ def test_a_request_that_expansion_leaves_alone_is_sent_once(tmp_path, monkeypatc
     with ImageIndex.open(tmp_path, profile=Idle()) as index:
         index.ingest([scene(0), scene(1)], workers=0)
         assert len(index.search(scene(0), limit=2)) == 2
-    assert [request.part for request in sent] == ["images", "regions"]
+    assert [request.level for request in sent] == ["images", "regions"]
 
 
 def test_matches_cover_the_query_and_name_stored_regions(index):
@@ -289,7 +288,7 @@ def test_kept_payloads_are_bounded_current_and_not_shared_with_hits(tmp_path, mo
         index.ingest(ImageRecord(scene(50), 0, {"tags": ["c"]}), workers=0)
         hits = index.search(scene(50), limit=20)
         assert (len(hits), hits[0].id, hits[0].metadata) == (12, 0, {"tags": ["c"]})
-        assert 0 < len(index._store.engine._reads["images"]._kept) < 12
+        assert 0 < len(index._store._engine._reads["images"]._kept) < 12
 
 
 @pytest.mark.parametrize("brief", [True, False])

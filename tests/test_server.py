@@ -94,10 +94,10 @@ def test_every_kind_of_id_comes_back_as_it_went_in(server, protocol, shared_phot
 
 def test_writes_are_batched_by_bytes(standin):
     with standin.open() as index:
-        engine = index._store.engine
+        engine = index._store._engine
         vector = [0.0] * standin.settings["images_images"].vectors.size
         payload = {"text": "x" * (1 << 20)}
-        engine.upsert("images", [Point(n, vector, payload) for n in range(33)])
+        engine.upsert("images", [Point(n, {"": vector}, payload) for n in range(33)])
         engine.set_payloads("images", [([n], {"text": "椅" * (1 << 19)}) for n in range(22)])
         assert engine.count("images") == 33
     for operation in ("upsert", "batch_update"):
@@ -227,7 +227,7 @@ def test_metadata_without_a_word_is_updated(server, protocol, first, shared_phot
         assert index.search(text="lamp") == []
 
 
-def test_a_request_is_cut_to_fit_the_rate_limits(server, protocol):
+def test_a_search_of_more_images_than_the_read_rate_limit_passes(server, protocol):
     with server.open(protocol) as index:
         index.ingest([ImageRecord(scene(n, (64, 48)), n) for n in range(110)], workers=0)
         expected = ranking(index.search(scene(7), limit=105))
@@ -235,6 +235,13 @@ def test_a_request_is_cut_to_fit_the_rate_limits(server, protocol):
     server.open(protocol).close()
     with server.open(protocol, retries=0) as index:
         assert ranking(index.search(scene(7), limit=105)) == expected
+
+
+def test_no_write_is_larger_than_the_write_rate_limit(standin, protocol, shared_photos, embedded_life):
+    """A live server would make this wait for minutes."""
+    standin.strict = models.StrictModeConfig(enabled=True, write_rate_limit=10)
+    with standin.open(protocol, retries=0) as index:
+        assert life_of(index, shared_photos) == embedded_life
 
 
 def test_a_server_at_its_quota_is_full_and_can_be_emptied(server, protocol, pauses, shared_photos):
@@ -262,7 +269,7 @@ def test_an_index_is_replaced_in_place_while_strict_mode_has_room(standin, share
 
 def test_our_own_fields_add_no_links_to_the_graph(server, protocol):
     with server.open(protocol) as index:
-        if index._store.engine.remote.version < (1, 17):
+        if index._store._engine.remote.version < (1, 17):
             pytest.skip("the server has no such setting")
     indexes = server.client().get_collection("images_images").payload_schema
     assert [indexes[name].params.enable_hnsw for name in ("places", "bytes", "host", "missing")] == [
@@ -281,7 +288,7 @@ def test_our_own_fields_add_no_links_to_the_graph(server, protocol):
 def test_a_condition_newer_than_the_server_removes_nothing(server, protocol, condition, since, shared_photos):
     server.version = "1.18.3"
     with server.open(protocol) as index:
-        if index._store.engine.remote.version >= tuple(map(int, since.split("."))):
+        if index._store._engine.remote.version >= tuple(map(int, since.split("."))):
             pytest.skip("the server knows it")
         index.ingest(records(shared_photos, 2), workers=0)
         with pytest.raises(InputError, match=f"needs Qdrant {since} or newer"):

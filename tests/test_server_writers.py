@@ -55,6 +55,21 @@ def test_two_writers_of_one_id_leave_no_region_astray(pair):
     assert_no_region_astray(one)
 
 
+def test_a_new_picture_keeps_the_metadata_that_another_writer_gave_meanwhile(pair):
+    one, other = pair
+    one.ingest(ImageRecord(scene(1), 7, {"price": 1}), workers=0)
+    edit = once(lambda: other.ingest(ImageRecord(scene(1), 7, {"price": 2}), workers=0))
+    one.ingest(ImageRecord(scene(2), 7), workers=0, progress=edit)
+    [hit] = one.search(scene(2), where="price=2")
+    assert hit.score > 0.95
+
+
+def test_a_handle_writes_on_after_anothers_reindex(pair, shared_photos):
+    one, other = pair
+    other.reindex("paper", workers=0)
+    assert (one.ingest(records(shared_photos, 1), workers=0).added, one.profile.name) == (1, "paper")
+
+
 def test_changes_planned_from_an_old_record_merge_with_the_new(pair, shared_photos):
     one, other = pair
     one.ingest(records(shared_photos, 4), workers=0)
@@ -67,7 +82,7 @@ def test_changes_planned_from_an_old_record_merge_with_the_new(pair, shared_phot
         store.delete(old[2:])
     assert [(image.id, image.metadata["shop"]) for image in one.images()] == [(1, 9), (2, 0)]
     assert one.get(1).stamp != "touched"
-    assert one._store.engine.count(
+    assert one._store._engine.count(
         "regions", {"must": [{"key": "metadata.shop", "match": {"value": 9}}]}
     ) == (one.get(1).regions)
     assert_no_region_astray(one)
@@ -75,7 +90,7 @@ def test_changes_planned_from_an_old_record_merge_with_the_new(pair, shared_phot
 
 def test_a_prune_spares_the_regions_of_an_image_that_is_being_written(pair, monkeypatch):
     one, other = pair
-    engine, pruning = one._store.engine, []
+    engine, pruning = one._store._engine, []
     upsert = engine.upsert
 
     def upsert_late(part, points):
@@ -103,7 +118,7 @@ def test_turns_never_overlap_and_none_is_starved(server, protocol):
             inside.pop()
 
         with server.open(protocol) as index:
-            engine = index._store.engine
+            engine = index._store._engine
             everyone.wait(60)
             for _ in range(6):
                 engine.in_turn(count)
@@ -111,13 +126,13 @@ def test_turns_never_overlap_and_none_is_starved(server, protocol):
     with ThreadPoolExecutor(3) as threads:
         [*threads.map(write, range(3))]
     with server.open() as index:
-        assert index._store.engine.read_manifest()["count"] == 18
+        assert index._store._engine.read_manifest()["count"] == 18
     assert {*order[:12]} == {0, 1, 2}
 
 
 def test_a_killed_writer_is_passed_and_a_slow_one_is_not(pair, short_lease):
     one, other = pair
-    engine = one._store.engine
+    engine = one._store._engine
     engine._control.post("killed", json.dumps(turns.Ticket(0, 1, "an ingest")), once=False)
     assert other.ingest(ImageRecord(scene(1), 1), workers=0).added == 1
     assert engine._control.read().claims == {}
@@ -136,7 +151,7 @@ def test_a_killed_writer_is_passed_and_a_slow_one_is_not(pair, short_lease):
 
 def test_a_writer_that_was_passed_writes_nothing_until_its_next_turn(standin, short_lease):
     with standin.open() as frozen, standin.open() as other:
-        engine, seen = frozen._store.engine, []
+        engine, seen = frozen._store._engine, []
 
         def write(manifest):
             seen.append("metadata.kind" in manifest["indexes"])
@@ -156,14 +171,14 @@ def test_a_claim_that_could_not_be_withdrawn_does_not_hold_up_its_own_writer(sta
         standin.fail("delete_payload", Refusal(400))
         for n in range(2):
             index.ingest(ImageRecord(scene(n), n), workers=0)
-        assert index._store.engine._control.read().claims == {}
+        assert index._store._engine._control.read().claims == {}
 
 
 def test_writes_around_a_reindex_are_kept(pair, shared_photos, monkeypatch):
     rebuilder, writer = pair
     images = records(shared_photos, 8)
     writer.ingest(images[:3], workers=0)
-    engine = rebuilder._store.engine
+    engine = rebuilder._store._engine
     adopt, late = engine.adopt, []
 
     def adopt_with_a_writer_waiting(successor):
@@ -192,7 +207,7 @@ def test_features_of_the_old_profile_never_reach_a_rebuilt_index(pair, shared_ph
 def test_of_two_reindexes_at_once_the_second_changes_nothing(pair, shared_photos):
     one, other = pair
     one.ingest(records(shared_photos, 2), workers=0)
-    control, second = one._store.engine.successor()._control, []
+    control, second = one._store._engine.successor(lambda *_: True)._control, []
 
     def begin_another():
         second.append(threads.submit(other.reindex, "paper", workers=0))
@@ -216,7 +231,7 @@ def test_an_index_with_its_manifest_in_the_collections_metadata_takes_writes(ser
     """As version 0.1 left it."""
     with server.open(protocol) as index:
         index.ingest(records(shared_photos, 2), workers=0)
-        manifest = index._store.engine.read_manifest()
+        manifest = index._store._engine.read_manifest()
     del manifest["host_indexes"], manifest["texts_pending"]
     mark = json.dumps({"manifest": manifest, "finished": False})
     server.client().update_collection("images_images", metadata={"roi_qdrant": mark})

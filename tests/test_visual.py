@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from roi_qdrant.search.exhaustive import rank_stack
 from skimage import data
 
 from roi_qdrant import ImageIndex, Stored
@@ -20,9 +19,10 @@ from roi_qdrant.evaluation.measures import is_located
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query, Weights
 from roi_qdrant.profiles import resolve_profile
+from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.profiles.visual_descriptor import shipped_projections
-from roi_qdrant.search.examples import describe
 from tests.photos import scene, with_badge, write_photos
+from tests.ranking import rank_stack
 
 PROFILE = resolve_profile("visual")
 UNEXPANDED = resolve_profile("visual:expansion=false")
@@ -51,7 +51,7 @@ def cut(pixels, box, zoom=1.0):
 
 
 def box_query(pixels):
-    return describe(PROFILE, pixels, (0, 0, *pixels.shape[1::-1]))
+    return Parts((PROFILE,)).describe(pixels, (0, 0, *pixels.shape[1::-1]))
 
 
 def jpeg(pixels, quality):
@@ -100,7 +100,7 @@ def test_any_picture_gets_sound_features_and_finds_itself(pixels):
         assert ((column >= 0) & (column <= 1 + 1e-6)).all()
     stack = FeatureStack.of([features])
     assert search(Query(features), stack)[1] == pytest.approx(1, abs=1e-4)
-    corner, odd = describe(PROFILE, pixels, (0, 0, 1, 1)), box_query(scene(1, (600, 7)))
+    corner, odd = Parts((PROFILE,)).describe(pixels, (0, 0, 1, 1)), box_query(scene(1, (600, 7)))
     boxes = np.vstack([features.boxes, *(search(q, stack)[2] for q in (box_query(pixels), corner, odd))])
     assert (boxes[:, :2] >= 0).all() and (boxes[:, 2:] >= 1).all()
     assert (boxes[:, :2] + boxes[:, 2:] <= features.size).all()
@@ -169,7 +169,7 @@ def test_the_detected_region_is_the_object(box):
 def test_weights_choose_between_color_and_texture(box):
     same_color, same_texture = 0, 1
     stack = stack_of([stripes(RED, upright=False), stripes(BLUE, upright=True)])
-    query = describe(PROFILE, stripes(RED, upright=True), box)
+    query = Parts((PROFILE,)).describe(stripes(RED, upright=True), box)
     assert search(replace(query, weights=Weights(texture=0)), stack)[0][0] == same_color
     assert search(replace(query, weights=Weights(color=0)), stack)[0][0] == same_texture
 
@@ -177,7 +177,7 @@ def test_weights_choose_between_color_and_texture(box):
 def test_a_box_query_ignores_position_unless_asked():
     left, right, plain = (0, 0, 96, 64), (96, 64, 96, 64), np.full((128, 192, 3), 120, np.uint8)
     stack = stack_of([with_badge(plain, right), with_badge(plain, left)])
-    query = describe(PROFILE, with_badge(plain, left), left)
+    query = Parts((PROFILE,)).describe(with_badge(plain, left), left)
     far, near = search(query, stack)[1]
     assert far == pytest.approx(near, abs=0.02)
     far, near = search(replace(query, weights=Weights(position=2)), stack)[1]
@@ -207,7 +207,7 @@ def test_a_given_box_is_stored_as_it_is_and_returned():
 @pytest.mark.parametrize("box", [None, (10, 10, 120, 90)])
 def test_expansion_only_raises_scores_and_keeps_the_first_hit(collection, box):
     for seed in range(1000, 1010):
-        query = describe(PROFILE, scene(seed), box)
+        query = Parts((PROFILE,)).describe(scene(seed), box)
         (first, *_), before, _ = search(query, collection, UNEXPANDED)
         _, after, _ = search(query, collection)
         assert (after >= before).all() and (after > before + 0.01).any()
@@ -216,7 +216,7 @@ def test_expansion_only_raises_scores_and_keeps_the_first_hit(collection, box):
 
 def test_a_hits_box_does_not_depend_on_how_many_regions_other_hits_have():
     stack = stack_of([*map(scene, range(6)), scene(9, (900, 128))])
-    query = describe(PROFILE, scene(3), (90, 60, 100, 66))
+    query = Parts((PROFILE,)).describe(scene(3), (90, 60, 100, 66))
     similarities = PROFILE.similarities(query, stack)
     alone, beside = (PROFILE.locate(query, stack, similarities, np.arange(count)) for count in (6, 7))
     assert np.array_equal(alone, beside[:6])

@@ -13,10 +13,10 @@ from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.ids import Key
 
 T = TypeVar("T")
-Part = Literal["images", "regions"]
-PARTS: tuple[Part, Part] = ("regions", "images")  # in writing order: the image point is the commit record
+Level = Literal["images", "regions"]
+LEVELS: tuple[Level, Level] = ("regions", "images")  # in writing order: the image point is the commit record
 Json = dict[str, Any]
-Schema = str | Json  # of a payload index: the name of a type, or Qdrant's JSON with parameters
+IndexType = str | Json  # of a payload index: the name of a type, or Qdrant's JSON with parameters
 Sparse = tuple[list[int], list[float]]
 GRAPHS = {"images": (24, 100), "regions": (16, 64)}
 """HNSW's m and ef_construct. Images are far fewer, so their graph can be better."""
@@ -37,7 +37,7 @@ class Point(NamedTuple):
 
 
 class Nearest(NamedTuple):
-    part: Part
+    level: Level
     vector: list[float]
     limit: int
     filter: Json | None = None
@@ -47,7 +47,7 @@ class Nearest(NamedTuple):
     @property
     def breadth(self) -> int:
         """HNSW's `ef`. At Qdrant's default, the limit itself, 100,000 images lose 7% of their best hits."""
-        return self.limit + round(self.effort * min(3 * self.limit, 600 if self.part == "images" else 150))
+        return self.limit + round(self.effort * min(3 * self.limit, 600 if self.level == "images" else 150))
 
 
 @dataclass(frozen=True)
@@ -89,26 +89,26 @@ class Engine(Protocol):
 
     def write_manifest(self, manifest: Json) -> None: ...
 
-    def create(self, manifest: Json, spaces: Mapping[Part, Spaces]) -> None: ...
+    def create(self, manifest: Json, spaces: Mapping[Level, Spaces]) -> None: ...
 
     def writing(self, activity: str) -> AbstractContextManager[None]:
         """Held around every change. `activity` is what a waiting process is told."""
 
-    def upsert(self, part: Part, points: Sequence[Point]) -> None: ...
+    def upsert(self, level: Level, points: Sequence[Point]) -> None: ...
 
-    def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+    def set_payloads(self, level: Level, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
         """Replace the given top-level payload fields. Points that do not exist are passed over."""
 
     def set_sparse(self, space: str, vectors: Mapping[Key, Sparse]) -> None: ...
 
-    def delete(self, part: Part, keys: Sequence[Key]) -> None: ...
+    def delete(self, level: Level, keys: Sequence[Key]) -> None: ...
 
-    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
+    def index_field(self, level: Level, field: str, schema: IndexType | None) -> None:
         """Create or replace a payload index; with None, drop it."""
 
     def retrieve(
         self,
-        part: Part,
+        level: Level,
         keys: Sequence[Key],
         fields: Sequence[str],
         filter: Json | None = None,
@@ -118,14 +118,14 @@ class Engine(Protocol):
 
     def scroll(
         self,
-        part: Part,
+        level: Level,
         fields: Sequence[str],
         filter: Json | None = None,
         page: int = 1000,
         start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]: ...
 
-    def count(self, part: Part, filter: Json | None = None) -> int: ...
+    def count(self, level: Level, filter: Json | None = None) -> int: ...
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]: ...
 
@@ -137,7 +137,7 @@ class Engine(Protocol):
     def optimize(self, midway: bool = False) -> None:
         """Build search graphs if enough has been written; `midway`, only if very much. Searches go on."""
 
-    def successor(self, is_ours: Callable[[str, Schema], bool]) -> Engine:
+    def successor(self, is_ours: Callable[[str, IndexType], bool]) -> Engine:
         """Where a replacement is built. It inherits the owner's payload indexes, which are not `is_ours`."""
 
     def adopt(self, successor: Any) -> None:

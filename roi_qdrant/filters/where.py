@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime, time
 from decimal import Decimal
 
+from roi_qdrant.dates import is_date
 from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import InputError
 from roi_qdrant.filters.qdrant import quoted
-from roi_qdrant.store.metadata import is_date
 
 Where = str | Sequence[str] | None
 Schemas = Mapping[str, str | None]

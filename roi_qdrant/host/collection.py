@@ -123,7 +123,7 @@ class Host:
 
     @cached_property
     def shard_keys(self) -> dict[ImageId, list[str]]:
-        """Of each point. An id is unique only within its shard key, and a scroll over them all shows it once."""
+        """Of each point. An id is unique only within its key, and a scroll over all keys shows it once."""
         found: dict[ImageId, list[str]] = {}
         if self._info.config.params.sharding_method == "custom":
             cluster = self._remote.call("collection_cluster_info", self.collection)

@@ -44,7 +44,7 @@ def extract(image: ImageSource, profile: Wanted = DEFAULT_PROFILE, box: Box | No
 
 def parse_parts(wanted: Wanted) -> dict[str, Part | dict[str, str]]:
     """By name, each part or its settings."""
-    given = wanted if isinstance(wanted, list | tuple) else [wanted]
+    given: Sequence[Any] = wanted if isinstance(wanted, list | tuple) else [wanted]
     if not (given and all(isinstance(one, str | Part) for one in given)):
         raise ProfileError(f"a profile is a name or an object such as MyProfile(), not {wanted!r:.60}")
     pieces = [piece for one in given for piece in (_split(one) if isinstance(one, str) else [one])]

@@ -159,6 +159,10 @@ class Profile(Part):
         """How much of `image_scores` is the regions' best match. It serves only to explain a score."""
         return 1.0
 
+    def extract_query(self, picture: Picture) -> Features:
+        """Describe a query that has no box. The result is scored, never stored."""
+        return self.extract(picture)
+
     def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
         """(N,) final scores in [0, 1]. An image's score must not depend on the others in the stack."""
         return best_match

@@ -21,7 +21,7 @@ from roi_qdrant.store.store import Store
 
 class Library:
     def __init__(self, site: Site, store: Store, wanted: Wanted | None) -> None:
-        """`wanted` names some or all of the index's parts, and may differ from them only in how they score."""
+        """`wanted` names some or all of the index's parts, which it may change only in how they score."""
         self.site, self.store, self._wanted = site, store, wanted
         self.warn_once = lru_cache(64)(logging.getLogger("roi_qdrant").warning)
         self._turn = threading.RLock()
@@ -29,7 +29,7 @@ class Library:
     @classmethod
     def open(cls, site: Site, wanted: Wanted | None) -> Library | None:
         store = site.open()
-        return store and cls(site, store, wanted)
+        return cls(site, store, wanted) if store else None
 
     @classmethod
     def create(cls, site: Site, wanted: Wanted | None, manifest: Manifest | None = None) -> Library:

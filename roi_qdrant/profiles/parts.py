@@ -26,7 +26,7 @@ Known = Mapping[str, Blobs]
 
 @dataclass(frozen=True)
 class Parts:
-    """Only the first is searched by its regions. A later `Profile` keeps its features for the day it leads."""
+    """Only the first is searched by its regions. A later `Profile`'s are kept for the day it leads."""
 
     all: tuple[Part, ...]
 

@@ -65,9 +65,8 @@ class Search:
         if self.options.verify == "only" and not self.judges:
             if self.parts.staged:
                 raise InputError("verification needs an image or a stored id as the example")
-            raise InputError(
-                f"this index cannot verify a hit: run `roi-qdrant reindex --profile {self.parts.name}+keypoints`"
-            )
+            remedy = f"roi-qdrant reindex --profile {self.parts.name}+keypoints"
+            raise InputError(f"this index cannot verify a hit: run `{remedy}`")
 
     @property
     def judges(self) -> list[Part]:

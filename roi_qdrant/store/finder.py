@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Json, Nearest, Part, Sparse, all_of, with_keys
+from roi_qdrant.engines.base import Json, Level, Nearest, Sparse, all_of, with_keys
 from roi_qdrant.filters.qdrant import for_regions
 from roi_qdrant.ids import Key, owner_of
 from roi_qdrant.models import Array
@@ -17,7 +17,7 @@ from roi_qdrant.store.store import Store
 
 
 class Request(NamedTuple):
-    collection: Part
+    collection: Level
     vector: Array
     limit: int
     effort: float = 1.0
@@ -25,7 +25,7 @@ class Request(NamedTuple):
 
 
 class Finder:
-    """For one search. A region may outlive its image or its metadata, so what it finds is only a candidate."""
+    """For one search. A region may outlive its image or its metadata, so it finds only candidates."""
 
     def __init__(self, store: Store, filter: Json | None = None, among: Sequence[Key] | None = None) -> None:
         self._store, self._engine = store, store._engine
@@ -56,9 +56,9 @@ class Finder:
         ]
         sent = [request for request, _ in self._answers]
         new = [request for request in asked if request not in sent]
-        found: dict[Part, list[Key]] = {"images": [], "regions": []}
+        found: dict[Level, list[Key]] = {"images": [], "regions": []}
         for request, keys in zip(new, self._engine.nearest(new), strict=True):
-            found[request.part] += keys
+            found[request.level] += keys
             self._answers.append((request, len(keys) >= request.limit))
         filled = any(full and request in asked for request, full in self._answers)
         return found["images"] + self._owners(found["regions"]), filled
@@ -79,7 +79,7 @@ class Finder:
         return {key: score for some in scores for key, score in some.items()}
 
     def _bm25(self, text: str, limit: int, filter: Json | None) -> dict[Key, float]:
-        """A word's rarity is counted among the filtered images, so that no other tenant's words weigh on it."""
+        """A word's rarity is counted among the filtered images, so no other tenant's words weigh on it."""
         vector, corpus = query_vector(text), all_of(self._filter, PRESENT)
         return self._engine.match_sparse(TEXT_SPACE, vector, limit, filter, corpus) if vector else {}
 

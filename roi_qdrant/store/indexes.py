@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from roi_qdrant.engines.base import PARTS, Json, Part, Schema
+from roi_qdrant.engines.base import LEVELS, IndexType, Json, Level
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS, bulky_fields, field_schemas, merge_schemas
 from roi_qdrant.store.records import StoredImage
@@ -30,17 +30,17 @@ def covering(manifest: Manifest, records: Sequence[StoredImage]) -> Manifest:
     return replace(manifest, indexes=indexes, bulky_fields=sorted(bulky))
 
 
-def index_changes(old: Manifest, new: Manifest) -> Iterator[tuple[Part, str, Schema | None]]:
+def index_changes(old: Manifest, new: Manifest) -> Iterator[tuple[Level, str, IndexType | None]]:
     """What `Engine.index_field` must be told to get from one manifest to the other."""
     before = _schemas(old) if old.indexes else {}  # a new index has not even our own yet
     after = _schemas(new)
     for key in before | after:
         if after.get(key) != before.get(key):
-            for part in PARTS if key == "missing" or key not in OWN_INDEXES else PARTS[1:]:
-                yield part, key, after.get(key)
+            for level in LEVELS if key == "missing" or key not in OWN_INDEXES else LEVELS[1:]:
+                yield level, key, after.get(key)
 
 
-def _schemas(manifest: Manifest) -> dict[str, Schema | None]:
+def _schemas(manifest: Manifest) -> dict[str, IndexType | None]:
     own = {key: _without_links(kind) for key, kind in OWN_INDEXES.items()}
     return {**manifest.indexes, **own, **manifest.adopted_indexes()}
 
@@ -52,6 +52,6 @@ def _without_links(kind: str) -> Json:
     )
 
 
-def is_ours(manifest: Manifest, field: str, index: Schema) -> bool:
+def is_ours(manifest: Manifest, field: str, index: IndexType) -> bool:
     """Whether a payload index is as roi-qdrant made it, and not the owner's work."""
     return field in OWN_INDEXES or index == manifest.indexes.get(field)

@@ -10,7 +10,7 @@ from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import StoreError
 
 FORMAT = 2
-"""Format 1 has one part, with one dense space and one blob. An index that needs no more is still written so."""
+"""Format 1 has one part, with one dense space and one blob. An index that needs no more keeps it."""
 
 
 class NewerFormatError(StoreError):

@@ -1,13 +1,12 @@
 """Users' metadata: what may be stored, which fields get payload indexes, and what BM25 reads."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
 from functools import cache
 from typing import Any
 
+from roi_qdrant.dates import is_date
 from roi_qdrant.engines.base import Json, Sparse
 from roi_qdrant.errors import InputError
 from roi_qdrant.filters.plain import plain_value
@@ -19,8 +18,6 @@ _BULKY_CHARACTERS = 256
 _MAX_DEPTH = 32
 _NODE = "_node_content"
 _SCHEMAS = {bool: "bool", int: "integer", float: "float", str: "keyword"}
-# Only forms that every engine reads as a date.
-_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?(Z|[-+]\d\d:\d\d)?)?)?", re.ASCII)
 _WIDER = {frozenset({"integer", "float"}): "float", frozenset({"datetime", "keyword"}): "keyword"}
 
 
@@ -90,13 +87,6 @@ def _values(value: Any, key: str) -> Iterator[tuple[str, Any]]:
                 yield key, None if isinstance(inner, list) else inner
     else:
         yield key, value
-
-
-def is_date(value: Any) -> bool:
-    if isinstance(value, str) and _DATE.fullmatch(value):
-        with suppress(ValueError):
-            return bool(datetime.fromisoformat(value))
-    return False
 
 
 def merge_schemas(known: str | None, seen: str) -> str | None:

@@ -104,8 +104,8 @@ class Store(Reader):
 
     def _change(self, old: Manifest, new: Manifest) -> None:
         if new != old:
-            for part, key, schema in index_changes(old, new):
-                self._engine.index_field(part, key, schema)
+            for level, key, index in index_changes(old, new):
+                self._engine.index_field(level, key, index)
             self._engine.write_manifest(new.as_json())
             self.manifest = new
 

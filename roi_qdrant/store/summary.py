@@ -27,5 +27,12 @@ def summarise(site: Site) -> IndexInfo:
         raise StoreError(f"the index in {site.location} has been deleted")
     manifest = store.manifest
     first = manifest.profile_version, manifest.parameters, manifest.model
-    rest = manifest.format, manifest.field_types(), manifest.host, site.location
-    return IndexInfo(*store.counts(), manifest.profile_name, *first, *rest)
+    return IndexInfo(
+        *store.counts(),
+        manifest.profile_name,
+        *first,
+        manifest.format,
+        manifest.field_types(),
+        manifest.host,
+        site.location,
+    )

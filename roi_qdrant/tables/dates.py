@@ -6,7 +6,7 @@ from datetime import date, time
 from itertools import islice
 from typing import Any
 
-from roi_qdrant.store.metadata import is_date
+from roi_qdrant.dates import is_date
 from roi_qdrant.tables.cells import NO_VALUE
 from roi_qdrant.tables.rows import tell_of_column
 

@@ -16,12 +16,12 @@ from weakref import WeakValueDictionary
 import qdrant_edge as edge
 
 from roi_qdrant.engines.base import (
-    PARTS,
+    LEVELS,
+    IndexType,
     Json,
+    Level,
     Nearest,
-    Part,
     Point,
-    Schema,
     Spaces,
     Sparse,
     all_of,
@@ -73,15 +73,15 @@ class EdgeEngine:
     def __init__(self, folder: Path, wait: float, stem: str = LIVE) -> None:
         self.location, self.handles = str(folder), 0
         self._catalog, self._wait = Catalog(folder, stem), wait
-        self._shards: dict[Part, edge.EdgeShard] = {}
-        self._folders: dict[Part, Path] = {}
-        self._changed: set[Part] = set()
+        self._shards: dict[Level, edge.EdgeShard] = {}
+        self._folders: dict[Level, Path] = {}
+        self._changed: set[Level] = set()
         self._open_lock = NamedLock(folder / f"{stem}.lock")
         self._write_lock = NamedLock(folder / f"{stem}-write.lock")
         self._calls, self._writer = threading.RLock(), threading.RLock()
         self._activity = _IDLE
-        self._written: Counter[Part] = Counter()
-        self._reads: dict[Part, Reads] = {}
+        self._written: Counter[Level] = Counter()
+        self._reads: dict[Level, Reads] = {}
         self._flushed_at = time.monotonic()
 
     @contextmanager
@@ -97,13 +97,13 @@ class EdgeEngine:
             raise StoreError(f"the store in {self.location} failed: {error}") from error
 
     @contextmanager
-    def _shard(self, part: Part) -> Iterator[edge.EdgeShard]:
+    def _shard(self, level: Level) -> Iterator[edge.EdgeShard]:
         with self._calls, self._guarded():
-            if part not in self._shards:
-                self._load(part)
-            yield self._shards[part]
+            if level not in self._shards:
+                self._load(level)
+            yield self._shards[level]
 
-    def _load(self, part: Part) -> None:
+    def _load(self, level: Level) -> None:
         """Only when first needed: most searches for a whole image never touch the regions."""
         self._open_lock.acquire(self._activity, self._wait)
         try:
@@ -111,10 +111,10 @@ class EdgeEngine:
             if not self._shards:
                 self._catalog.require_whole(content)
             require_memory()
-            folder = self._folders[part] = self._catalog.folder / content["shards"][part]["folder"]
+            folder = self._folders[level] = self._catalog.folder / content["shards"][level]["folder"]
             warm(folder, "vector_storage", "vector_index")
-            self._shards[part] = edge.EdgeShard.load(str(folder))
-            self._reads[part] = Reads(self._shards[part], folder)
+            self._shards[level] = edge.EdgeShard.load(str(folder))
+            self._reads[level] = Reads(self._shards[level], folder)
         except BaseException:
             self.release()
             raise
@@ -134,7 +134,7 @@ class EdgeEngine:
         with self._guarded():
             self._catalog.write(self._content() | {"manifest": manifest})
 
-    def create(self, manifest: Json, spaces: Mapping[Part, Spaces]) -> None:
+    def create(self, manifest: Json, spaces: Mapping[Level, Spaces]) -> None:
         shards = {}
         with suppress(StoreError):
             self.release()  # shards are open only if their folder was deleted under another handle
@@ -142,12 +142,12 @@ class EdgeEngine:
             self._catalog.require_space()
             require_memory()
             self._catalog.mark_unfinished()
-            for part, own in spaces.items():
-                folder = self._catalog.new_shard_folder(part)
+            for level, own in spaces.items():
+                folder = self._catalog.new_shard_folder(level)
                 folder.mkdir()
-                edge.EdgeShard.create(str(folder), edge_settings.shard_config(part, own)).close()
+                edge.EdgeShard.create(str(folder), edge_settings.shard_config(level, own)).close()
                 take_inventory(folder)
-                shards[part] = {
+                shards[level] = {
                     "folder": folder.name,
                     "vector_bytes": edge_settings.vector_bytes(own),
                     "built": 0,
@@ -196,60 +196,60 @@ class EdgeEngine:
         self._activity = activity
         self._open_lock.announce(activity)
 
-    def _update(self, part: Part, operation: edge.UpdateOperation, changed: Sequence[Key] = ()) -> None:
-        with self._shard(part) as shard:
-            self._reads[part].forget(changed)
+    def _update(self, level: Level, operation: edge.UpdateOperation, changed: Sequence[Key] = ()) -> None:
+        with self._shard(level) as shard:
+            self._reads[level].forget(changed)
             self._catalog.require_space()
             require_memory()
-            self._changed.add(part)
+            self._changed.add(level)
             shard.update(operation)
             # The log already survives a killed process. Flushing trims it, and covers a power cut.
             if time.monotonic() - self._flushed_at > _FLUSH_SECONDS:
-                for each in filter(self._shards.__contains__, PARTS):
+                for each in filter(self._shards.__contains__, LEVELS):
                     self._shards[each].flush()
                 self._flushed_at = time.monotonic()
 
-    def upsert(self, part: Part, points: Sequence[Point]) -> None:
+    def upsert(self, level: Level, points: Sequence[Point]) -> None:
         converted = [edge.Point(key, _vectors(vectors), payload) for key, vectors, payload in points]
-        self._update(part, edge.UpdateOperation.upsert_points([*converted]), [point.key for point in points])
-        self._written[part] += len(points)
+        self._update(level, edge.UpdateOperation.upsert_points([*converted]), [point.key for point in points])
+        self._written[level] += len(points)
 
-    def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+    def set_payloads(self, level: Level, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
         for keys, payload in changes:
             chosen = edge.Filter(must=[edge.HasIdCondition(set(keys))])
-            self._update(part, edge.UpdateOperation.set_payload_by_filter(chosen, payload), keys)
+            self._update(level, edge.UpdateOperation.set_payload_by_filter(chosen, payload), keys)
 
     def set_sparse(self, space: str, vectors: Mapping[Key, Sparse]) -> None:
         changes = [edge.PointVectors(key, _vectors({space: vector})) for key, vector in vectors.items()]
         self._update("images", edge.UpdateOperation.update_vectors(changes))
 
-    def delete(self, part: Part, keys: Sequence[Key]) -> None:
-        self._update(part, edge.UpdateOperation.delete_points([*keys]), keys)
+    def delete(self, level: Level, keys: Sequence[Key]) -> None:
+        self._update(level, edge.UpdateOperation.delete_points([*keys]), keys)
 
-    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
-        self._update(part, edge.UpdateOperation.delete_field_index(field))
+    def index_field(self, level: Level, field: str, schema: IndexType | None) -> None:
+        self._update(level, edge.UpdateOperation.delete_field_index(field))
         if schema:
             self._update(
-                part,
+                level,
                 edge.UpdateOperation.create_field_index(field, index_params(schema)),
             )
 
     def retrieve(
         self,
-        part: Part,
+        level: Level,
         keys: Sequence[Key],
         fields: Sequence[str],
         filter: Json | None = None,
         keep: bool = False,
     ) -> dict[Key, Json]:
         if filter:
-            keys = [key for key, _ in self.scroll(part, (), all_of(with_keys(keys), filter), len(keys) + 1)]
-        with self._shard(part):
-            return self._reads[part].retrieve(keys, fields, keep)
+            keys = [key for key, _ in self.scroll(level, (), all_of(with_keys(keys), filter), len(keys) + 1)]
+        with self._shard(level):
+            return self._reads[level].retrieve(keys, fields, keep)
 
     def scroll(
         self,
-        part: Part,
+        level: Level,
         fields: Sequence[str],
         filter: Json | None = None,
         page: int = 1000,
@@ -257,19 +257,19 @@ class EdgeEngine:
     ) -> Iterator[tuple[Key, Json]]:
         converted, offset = edge_filter(filter), start
         while True:
-            with self._shard(part):
-                found, offset = self._reads[part].scroll(offset, page, converted, fields)
+            with self._shard(level):
+                found, offset = self._reads[level].scroll(offset, page, converted, fields)
             yield from found.items()
             if offset is None:
                 return
 
-    def count(self, part: Part, filter: Json | None = None) -> int:
-        with self._shard(part) as shard:
+    def count(self, level: Level, filter: Json | None = None) -> int:
+        with self._shard(level) as shard:
             return shard.count(edge.CountRequest(True, edge_filter(filter)))
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
-        answers: dict[Part, Iterator[list[Any]]] = {}
-        for part in {request.part for request in requests}:
+        answers: dict[Level, Iterator[list[Any]]] = {}
+        for level in {request.level for request in requests}:
             batch = [
                 _request(
                     edge.Query.Nearest(one.vector, one.space),
@@ -278,11 +278,11 @@ class EdgeEngine:
                     edge.SearchParams(one.breadth),
                 )
                 for one in requests
-                if one.part == part
+                if one.level == level
             ]
-            with self._shard(part) as shard:
-                answers[part] = iter(shard.query_batch(edge.QueryBatchRequest(batch)))
-        return [[point.id for point in next(answers[request.part])] for request in requests]
+            with self._shard(level) as shard:
+                answers[level] = iter(shard.query_batch(edge.QueryBatchRequest(batch)))
+        return [[point.id for point in next(answers[request.level])] for request in requests]
 
     def match_sparse(
         self, space: str, vector: Sparse, limit: int, filter: Json | None, corpus: Json | None
@@ -294,46 +294,48 @@ class EdgeEngine:
         return {point.id: point.score for point in points}
 
     def optimize(self, midway: bool = False) -> None:
-        parts = [part for part in PARTS if not midway or self._written[part] >= edge_settings.SEGMENT_POINTS]
-        content = self._content() if parts else {}
-        for part in parts:
-            entry = content["shards"][part]
-            with self._shard(part) as shard:
+        levels = [
+            level for level in LEVELS if not midway or self._written[level] >= edge_settings.SEGMENT_POINTS
+        ]
+        content = self._content() if levels else {}
+        for level in levels:
+            entry = content["shards"][level]
+            with self._shard(level) as shard:
                 points = shard.info().points_count
-            entry["written"] += self._written[part]
+            entry["written"] += self._written[level]
             # `written` sees replaced points; the count sees those of a run that was killed.
             outside_graph = max(entry["written"], points - entry["built"])
             if midway or outside_graph > max(
                 edge_settings.SCAN_BYTES // entry["vector_bytes"], entry["built"] // 20
             ):
-                self._build(part, content, points)
-        if sum(self._written.pop(part, 0) for part in parts):
+                self._build(level, content, points)
+        if sum(self._written.pop(level, 0) for level in levels):
             with self._guarded():
                 self._catalog.write(content)
 
-    def _build(self, part: Part, content: Json, points: int) -> None:
+    def _build(self, level: Level, content: Json, points: int) -> None:
         from roi_qdrant.engines.edge.build import build_graph, copy_shard
 
         _log.info("building the search graph of %s points", f"{points:,}")
-        entry = content["shards"][part]
-        source, target = self._catalog.folder / entry["folder"], self._catalog.new_shard_folder(part)
-        with self._shard(part) as shard:
+        entry = content["shards"][level]
+        source, target = self._catalog.folder / entry["folder"], self._catalog.new_shard_folder(level)
+        with self._shard(level) as shard:
             shard.flush()
         with self._guarded():
             try:
                 self._catalog.require_space(2 * used_bytes(source))
                 copy_shard(source, target)
-                self._unload(*PARTS)  # all that was written is still mapped; a search opens them again
+                self._unload(*LEVELS)  # all that was written is still mapped; a search opens them again
                 build_graph(target)
                 take_inventory(target)
                 entry.update(folder=target.name, built=points, written=0)
                 with self._calls:
                     self._catalog.write(content)
-                    self._unload(part)
+                    self._unload(level)
             finally:
                 self._catalog.sweep()
 
-    def successor(self, is_ours: Callable[[str, Schema], bool]) -> EdgeEngine:
+    def successor(self, is_ours: Callable[[str, IndexType], bool]) -> EdgeEngine:
         return EdgeEngine(self._catalog.folder, self._wait, NEXT)
 
     def adopt(self, successor: EdgeEngine) -> None:
@@ -356,19 +358,19 @@ class EdgeEngine:
         with self._guarded():
             self._catalog.remove_folder()
 
-    def _unload(self, *parts: Part) -> None:
+    def _unload(self, *levels: Level) -> None:
         with self._calls:
-            self._reads = {part: reads for part, reads in self._reads.items() if part not in parts}
-            for part in filter(self._shards.__contains__, parts):
-                self._shards.pop(part).close()
-                if part in self._changed and self._folders[part].is_dir():
-                    take_inventory(self._folders[part])
-                self._changed.discard(part)
+            self._reads = {level: reads for level, reads in self._reads.items() if level not in levels}
+            for level in filter(self._shards.__contains__, levels):
+                self._shards.pop(level).close()
+                if level in self._changed and self._folders[level].is_dir():
+                    take_inventory(self._folders[level])
+                self._changed.discard(level)
 
     def release(self) -> None:
         with self._calls, self._guarded():
             try:
-                self._unload(*PARTS)
+                self._unload(*LEVELS)
             finally:
                 self._open_lock.release()
 

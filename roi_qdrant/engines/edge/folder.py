@@ -9,7 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
-from roi_qdrant.engines.base import PARTS, Json, Part
+from roi_qdrant.engines.base import LEVELS, Json, Level
 from roi_qdrant.engines.edge.damage import lost_files
 from roi_qdrant.errors import StoreDamagedError, StoreError
 from roi_qdrant.images.names import SKIP_MARKER
@@ -91,8 +91,8 @@ class Catalog:
         if SKIP_MARKER not in names:
             (self.folder / SKIP_MARKER).touch()
 
-    def new_shard_folder(self, part: Part) -> Path:
-        return self.folder / f"{part}-{os.urandom(4).hex()}"
+    def new_shard_folder(self, level: Level) -> Path:
+        return self.folder / f"{level}-{os.urandom(4).hex()}"
 
     def sweep(self) -> None:
         """Delete the shards that no catalog names. Only the holder of the write lock may."""
@@ -103,7 +103,7 @@ class Catalog:
                 shutil.rmtree(folder, ignore_errors=True)
 
     def shard_folders(self) -> list[Path]:
-        found = (folder for part in PARTS for folder in self.folder.glob(f"{part}-{'[0-9a-f]' * 8}"))
+        found = (folder for level in LEVELS for folder in self.folder.glob(f"{level}-{'[0-9a-f]' * 8}"))
         return sorted(folder for folder in found if (folder / "segments").is_dir())
 
     def require_space(self, needed: int = 0) -> None:

@@ -5,10 +5,10 @@ from typing import Any
 
 import qdrant_edge as edge
 
-from roi_qdrant.engines.base import Json, Schema
+from roi_qdrant.engines.base import IndexType, Json
 
 
-def index_params(schema: Schema) -> Any:
+def index_params(schema: IndexType) -> Any:
     settings = {"type": schema} if isinstance(schema, str) else dict(schema)
     kind = getattr(edge, f"{settings.pop('type').title()}IndexParams")
     if (

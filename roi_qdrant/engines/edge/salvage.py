@@ -9,7 +9,7 @@ from pathlib import Path
 
 import qdrant_edge as edge
 
-from roi_qdrant.engines.base import PARTS, Json, Part, VectorShape
+from roi_qdrant.engines.base import LEVELS, Json, Level, VectorShape
 from roi_qdrant.engines.edge import settings as edge_settings
 from roi_qdrant.engines.edge.build import copy_shard
 from roi_qdrant.engines.edge.cache import used_bytes
@@ -35,7 +35,7 @@ class Salvage:
         self._catalog.require_space(3 * sum(map(used_bytes, shards)))
         remains = Catalog(work / "remains", LIVE)
         remains.claim_folder()
-        entries = {part: {"folder": self._mended(part, shards, remains).name} for part in PARTS}
+        entries = {level: {"folder": self._mended(level, shards, remains).name} for level in LEVELS}
         remains.write({"manifest": self.manifest, "shards": entries})
         self.remains, self.rebuilt = (EdgeEngine(work / name, 0) for name in ("remains", "rebuilt"))
 
@@ -55,15 +55,15 @@ class Salvage:
             shard.rename(aside / shard.name)
         return aside
 
-    def _mended(self, part: Part, shards: list[Path], catalog: Catalog) -> Path:
+    def _mended(self, level: Level, shards: list[Path], catalog: Catalog) -> Path:
         """Without a catalog to say which shard is current, it is the one with the most points."""
         copies = []
-        for shard in (one for one in shards if one.name.startswith(part)):
-            copy_shard(shard, copy := catalog.new_shard_folder(part))
+        for shard in (one for one in shards if one.name.startswith(level)):
+            copy_shard(shard, copy := catalog.new_shard_folder(level))
             copies.append((_mend(copy, self._work / "trial"), shard.stat().st_mtime_ns, copy))
         if copies and max(copies)[0] >= 0:
             return max(copies)[2]
-        _create(empty := catalog.new_shard_folder(part), _any_config(part))
+        _create(empty := catalog.new_shard_folder(level), _any_config(level))
         return empty
 
 
@@ -132,8 +132,8 @@ def _count(folder: Path) -> int:
         return -1
 
 
-def _any_config(part: Part) -> edge.EdgeConfig:
-    return edge_settings.shard_config(part, {"": VectorShape(8, "dot")})
+def _any_config(level: Level) -> edge.EdgeConfig:
+    return edge_settings.shard_config(level, {"": VectorShape(8, "dot")})
 
 
 def _create(folder: Path, config: edge.EdgeConfig) -> None:

@@ -2,7 +2,7 @@
 
 import qdrant_edge as edge
 
-from roi_qdrant.engines.base import GRAPHS, Part, Spaces
+from roi_qdrant.engines.base import GRAPHS, Level, Spaces
 
 SCAN_BYTES = 4 << 20
 """Scanning this many bytes of vectors is about as quick as walking a graph."""
@@ -22,7 +22,7 @@ def vector_bytes(spaces: Spaces) -> int:
     return max(shape.size * (1 if shape.distance == "dot" else 2) for shape in spaces.values() if shape)
 
 
-def shard_config(part: Part, spaces: Spaces) -> edge.EdgeConfig:
+def shard_config(level: Level, spaces: Spaces) -> edge.EdgeConfig:
     dense = {
         name: edge.EdgeVectorParams(shape.size, _KINDS[shape.distance][0], datatype=_KINDS[shape.distance][1])
         for name, shape in spaces.items()
@@ -34,7 +34,7 @@ def shard_config(part: Part, spaces: Spaces) -> edge.EdgeConfig:
     return edge.EdgeConfig(
         vectors=dense,
         sparse_vectors=sparse or None,
-        hnsw_config=edge.HnswIndexConfig(*GRAPHS[part], full_scan_threshold=SCAN_BYTES >> 10),
+        hnsw_config=edge.HnswIndexConfig(*GRAPHS[level], full_scan_threshold=SCAN_BYTES >> 10),
         optimizers=edge.EdgeOptimizersConfig(
             default_segment_number=2,
             indexing_threshold=max(SCAN_BYTES >> 14, 1),  # in KB; 0 would mean never

@@ -12,10 +12,10 @@ from qdrant_client import models
 
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.engines.base import (
-    PARTS,
+    LEVELS,
     Json,
+    Level,
     Nearest,
-    Part,
     Point,
     Sparse,
     all_of,
@@ -40,13 +40,13 @@ class ServerEngine(ServerLife):
     def _filter(self, filter: Json | None) -> models.Filter | None:
         return client_filter(known_to(self.remote, filter))
 
-    def upsert(self, part: Part, points: Sequence[Point]) -> None:
-        most = self._limits(part).points_a_write(2000)
+    def upsert(self, level: Level, points: Sequence[Point]) -> None:
+        most = self._limits(level).points_a_write(2000)
         for batch in batched_by_weight(points, wire_bytes, BATCH_BYTES, most):
-            self._write("upsert", part, [point_struct(one, self.remote.grpc) for one in batch])
+            self._write("upsert", level, [point_struct(one, self.remote.grpc) for one in batch])
 
-    def set_payloads(self, part: Part, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
-        limits = self._limits(part)
+    def set_payloads(self, level: Level, changes: Sequence[tuple[Sequence[Key], Json]]) -> None:
+        limits = self._limits(level)
         most_keys = limits.within_rate(limits.most(1000, "condition_max_size"), "write_rate_limit")
         operations = [
             models.SetPayloadOperation(
@@ -61,7 +61,7 @@ class ServerEngine(ServerLife):
         # A server charges for each operation in turn, and a batch that it stops midway is sent again whole.
         most = limits.within_rate(limits.most(500, "upsert_max_batchsize"), "write_rate_limit", most_keys)
         for batch in batched_by_weight(operations, _json_bytes, BATCH_BYTES, most):
-            self._write("batch_update_points", part, batch)
+            self._write("batch_update_points", level, batch)
 
     def set_sparse(self, space: str, vectors: Mapping[Key, Sparse]) -> None:
         changes = (
@@ -76,64 +76,64 @@ class ServerEngine(ServerLife):
         for emptied in batched((wire_id(key) for key, vector in vectors.items() if not vector[0]), most):
             self._write("delete_vectors", "images", [space], emptied)
 
-    def delete(self, part: Part, keys: Sequence[Key]) -> None:
-        for some in batched(keys, self._limits(part).within_rate(10_000, "write_rate_limit")):
-            self._write("delete", part, models.PointIdsList(points=[*map(wire_id, some)]))
+    def delete(self, level: Level, keys: Sequence[Key]) -> None:
+        for some in batched(keys, self._limits(level).within_rate(10_000, "write_rate_limit")):
+            self._write("delete", level, models.PointIdsList(points=[*map(wire_id, some)]))
 
     def retrieve(
         self,
-        part: Part,
+        level: Level,
         keys: Sequence[Key],
         fields: Sequence[str],
         filter: Json | None = None,
         keep: bool = False,
     ) -> dict[Key, Json]:
-        limits = self._limits(part)
+        limits = self._limits(level)
         # A rate limit charges for each point that is retrieved, but only for each page that is scrolled.
         by_filter = filter or limits.meters_reads
         found: dict[Key, Json] = {}
         for some in batched(keys, limits.most(2000, "condition_max_size") if by_filter else 2000):
             if by_filter:
-                found.update(self.scroll(part, fields, all_of(with_keys(some), filter), len(some)))
+                found.update(self.scroll(level, fields, all_of(with_keys(some), filter), len(some)))
             else:
                 ids = [*map(wire_id, some)]
-                records = self._call("retrieve", self.names[part], ids, with_payload=[*fields] or False)
+                records = self._call("retrieve", self.names[level], ids, with_payload=[*fields] or False)
                 found.update(map(entry_of, records))
         return found
 
     def scroll(
         self,
-        part: Part,
+        level: Level,
         fields: Sequence[str],
         filter: Json | None = None,
         page: int = 1000,
         start: Key | None = None,
     ) -> Iterator[tuple[Key, Json]]:
-        limits, payload = self._limits(part), [*fields] or False
+        limits, payload = self._limits(level), [*fields] or False
         page = limits.most(page, "max_query_limit")
         streams = [
-            map(entry_of, scroll_all(self.remote, self.names[part], payload, one, page, start))
+            map(entry_of, scroll_all(self.remote, self.names[level], payload, one, page, start))
             for one in limits.split(filter)
         ]
         merged = heapq.merge(*streams, key=lambda entry: (not isinstance(entry[0], int), int(entry[0])))
         entries = (next(same) for _, same in groupby(merged, key=lambda entry: entry[0]))
-        return entries if part == "images" else (entry for entry in entries if entry[0] != CONTROL_KEY)
+        return entries if level == "images" else (entry for entry in entries if entry[0] != CONTROL_KEY)
 
-    def count(self, part: Part, filter: Json | None = None) -> int:
-        wanted = self._filter(all_of(filter, {"must_not": [IS_CONTROL]} if part == "regions" else None))
-        exact = self._limits(part).exact_counts
-        return self._call("count", self.names[part], count_filter=wanted, exact=exact).count
+    def count(self, level: Level, filter: Json | None = None) -> int:
+        wanted = self._filter(all_of(filter, {"must_not": [IS_CONTROL]} if level == "regions" else None))
+        exact = self._limits(level).exact_counts
+        return self._call("count", self.names[level], count_filter=wanted, exact=exact).count
 
     def nearest(self, requests: Sequence[Nearest]) -> list[list[Key]]:
         answers = {
-            part: iter(self._query(part, queries))
-            for part in PARTS
-            if (queries := [(self._nearest_query(one), one.limit) for one in requests if one.part == part])
+            level: iter(self._query(level, queries))
+            for level in LEVELS
+            if (queries := [(self._nearest_query(one), one.limit) for one in requests if one.level == level])
         }
-        return [[*next(answers[request.part])] for request in requests]
+        return [[*next(answers[request.level])] for request in requests]
 
     def _nearest_query(self, request: Nearest) -> Json:
-        ef = self._limits(request.part).most(request.breadth, "search_max_hnsw_ef")
+        ef = self._limits(request.level).most(request.breadth, "search_max_hnsw_ef")
         params = None if self.remote.local else models.SearchParams(hnsw_ef=ef)  # local mode warns of them
         return {
             "query": request.vector,
@@ -152,21 +152,21 @@ class ServerEngine(ServerLife):
         scores = (entry for found in self._query("images", queries) for entry in found.items())
         return dict(heapq.nlargest(limit, scores, key=lambda entry: entry[1]))
 
-    def _query(self, part: Part, queries: Sequence[tuple[Json, int]]) -> list[dict[Key, float]]:
+    def _query(self, level: Level, queries: Sequence[tuple[Json, int]]) -> list[dict[Key, float]]:
         """Each (query, limit)'s scores."""
-        limits, answers = self._limits(part), []
-        for (query, _), points in zip(queries, self._pages(part, queries), strict=True):
+        limits, answers = self._limits(level), []
+        for (query, _), points in zip(queries, self._pages(level, queries), strict=True):
             found, due = {key_from(point.id): point.score for point in points}, len(points)
             # Points with one score come in another order on each page, so some come twice and others never.
             while points and len(found) < due and (others := limits.excluding(query["filter"], [*found])):
                 wanted = limits.most(due - len(found), "max_query_limit")
-                [points] = self._pages(part, [(query | {"filter": others}, wanted)])
+                [points] = self._pages(level, [(query | {"filter": others}, wanted)])
                 found |= {key_from(point.id): point.score for point in points}
             answers.append(found)
         return answers
 
-    def _pages(self, part: Part, queries: Sequence[tuple[Json, int]]) -> list[list[Any]]:
-        limits = self._limits(part)
+    def _pages(self, level: Level, queries: Sequence[tuple[Json, int]]) -> list[list[Any]]:
+        limits = self._limits(level)
         pages = (
             (number, query | {"filter": self._filter(query["filter"]), "offset": offset, "limit": size})
             for number, (query, limit) in enumerate(queries)
@@ -176,7 +176,7 @@ class ServerEngine(ServerLife):
         most = limits.within_rate(limits.most(64, "search_max_batchsize"), "read_rate_limit", _QUERY_COST)
         for batch in batched(pages, most):
             requests = [models.QueryRequest(**page, with_payload=False) for _, page in batch]
-            answers = self._call("query_batch_points", self.names[part], requests)
+            answers = self._call("query_batch_points", self.names[level], requests)
             for (number, _), answer in zip(batch, answers, strict=True):
                 found[number] += answer.points
         return found

@@ -6,7 +6,7 @@ from typing import Any
 
 from qdrant_client import models
 
-from roi_qdrant.engines.base import PARTS, Json, Part
+from roi_qdrant.engines.base import LEVELS, Json, Level
 from roi_qdrant.engines.server.remote import NotFoundError, Remote
 from roi_qdrant.errors import StoreError
 
@@ -28,9 +28,9 @@ class Generations:
     def __init__(self, remote: Remote, name: str) -> None:
         self._remote, self._call, self.name = remote, remote.call, name
 
-    def names(self, generation: int | None = None) -> dict[Part, str]:
+    def names(self, generation: int | None = None) -> dict[Level, str]:
         """With None, those that the index is used by: at first of collections, and later of aliases."""
-        return {part: f"{self.name}_{part}" + (f"_v{generation}" if generation else "") for part in PARTS}
+        return {level: f"{self.name}_{level}" + (f"_v{generation}" if generation else "") for level in LEVELS}
 
     def describe(self, collection: str) -> Any:
         """A collection of ours; None if there is none of this name."""
@@ -86,9 +86,11 @@ class Generations:
     def swap(self, generation: int | None) -> None:
         """Point our names, and any alias that the owner gave the collections, at another generation."""
         aliases, new = self._aliases(), self.names(generation)
-        old = {part: aliases.get(name, name) for part, name in self.names().items()}
-        targets = {name: new[part] for part, name in self.names().items()}
-        targets |= {alias: new[part] for alias in aliases for part in PARTS if aliases[alias] == old[part]}
+        old = {level: aliases.get(name, name) for level, name in self.names().items()}
+        targets = {name: new[level] for level, name in self.names().items()}
+        targets |= {
+            alias: new[level] for alias in aliases for level in LEVELS if aliases[alias] == old[level]
+        }
         if not aliases.keys() & self.names().values():
             self.delete(None)
         # Qdrant replaces an alias that exists, and applies the whole list at once.

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, Self, TypeVar
 
-from roi_qdrant.engines.base import PARTS, Json, Part, Schema, Spaces, VectorShape
+from roi_qdrant.engines.base import LEVELS, IndexType, Json, Level, Spaces, VectorShape
 from roi_qdrant.engines.server import turns
 from roi_qdrant.engines.server.control import ControlPoint
 from roi_qdrant.engines.server.generations import Generations, mark_of, marked
@@ -40,27 +40,29 @@ class ServerLife:
         self._control = ControlPoint(remote, self.names["regions"])
         self._turns = turns.Turns(self._control, self._prepare_control)
         self._writer, self._activity = threading.RLock(), "a write"
-        self._known_limits: dict[Part, Limits] = {}
+        self._known_limits: dict[Level, Limits] = {}
         self._has_existed = False
-        self._replaced: dict[Part, Any] = {}  # the collections that these will replace
-        self._owners_indexes: dict[Part, dict[str, Schema]] = {}
+        self._replaced: dict[Level, Any] = {}  # the collections that these will replace
+        self._owners_indexes: dict[Level, dict[str, IndexType]] = {}
 
     def check_version(self) -> None:
         if self.remote.version < OLDEST_SERVER:
             found, oldest = dotted(self.remote.version), dotted(OLDEST_SERVER)
             raise StoreError(f"{self.location} is version {found}: roi-qdrant needs {oldest} or newer")
 
-    def _describe(self, part: Part) -> Any:
-        if info := self._generations.describe(self.names[part]):
-            self._known_limits[part] = Limits(info.config.strict_mode_config)
+    def _describe(self, level: Level) -> Any:
+        if info := self._generations.describe(self.names[level]):
+            self._known_limits[level] = Limits(info.config.strict_mode_config)
+            if (info.config.params.replication_factor or 1) > 1:
+                self.remote.expect_replicas()
         return info
 
-    def _info(self, part: Part) -> Any:
-        return self._call("get_collection", self.names[part])
+    def _info(self, level: Level) -> Any:
+        return self._call("get_collection", self.names[level])
 
-    def _limits(self, part: Part) -> Limits:
-        limits = self._known_limits.get(part) or Limits(self._info(part).config.strict_mode_config)
-        self._known_limits[part] = limits
+    def _limits(self, level: Level) -> Limits:
+        limits = self._known_limits.get(level) or Limits(self._info(level).config.strict_mode_config)
+        self._known_limits[level] = limits
         return limits
 
     def read_manifest(self) -> Json | None:
@@ -128,19 +130,21 @@ class ServerLife:
             is_new_turn_on_successor = self._generation and not self._turns.held
             return self._turns.run(self._activity, unless_adopted if is_new_turn_on_successor else action)
 
-    def _write(self, method: str, part: Part, *arguments: Any) -> None:
-        self.remote.send(method, (self.names[part], *arguments), before_each_try=self._turns.check)
+    def _write(self, method: str, level: Level, *arguments: Any) -> None:
+        self.remote.send(method, (self.names[level], *arguments), before_each_try=self._turns.check)
 
-    def create(self, manifest: Json, spaces: Mapping[Part, Spaces]) -> None:
+    def create(self, manifest: Json, spaces: Mapping[Level, Spaces]) -> None:
         self._clear_lone_regions(spaces["regions"][""])
-        for part in PARTS:
-            if not self._describe(part):
-                old, name = self._replaced.get(part), self.names[part]
-                mark = marked(manifest if part == "images" else {}, building=bool(old) and part == "images")
+        for level in LEVELS:
+            if not self._describe(level):
+                old, name = self._replaced.get(level), self.names[level]
+                mark = marked(manifest if level == "images" else {}, building=bool(old) and level == "images")
                 self._call(
-                    "create_collection", name, **creation(part, spaces[part], mark, self.remote.options, old)
+                    "create_collection",
+                    name,
+                    **creation(level, spaces[level], mark, self.remote.options, old),
                 )
-                if changes := after_creation(self._info(part), old):
+                if changes := after_creation(self._info(level), old):
                     self._call("update_collection", name, collection_params=changes)
         if (self.read_manifest() or {}).get("signature") != manifest["signature"]:
             raise StoreError(f"another process is creating {self._generations.name!r} with another profile")
@@ -155,32 +159,32 @@ class ServerLife:
             if in_the_way and not self._describe("images"):
                 self._call("delete_collection", self.names["regions"])
 
-    def index_field(self, part: Part, field: str, schema: Schema | None) -> None:
+    def index_field(self, level: Level, field: str, schema: IndexType | None) -> None:
         if self.remote.local:  # it has no payload indexes, and warns of that
             return
-        indexed, most = self._info(part).payload_schema, self._limits(part).payload_indexes
+        indexed, most = self._info(level).payload_schema, self._limits(level).payload_indexes
         # An index of the right type stays, with any parameters that the owner gave it.
         if field in indexed and schema in (indexed[field].data_type, schema_of(indexed[field])):
             return
         is_full = most is not None and len(indexed) >= most
         if field in indexed and (not schema or is_full):  # a full collection refuses even a replacement
-            self._write("delete_payload_index", part, field)
+            self._write("delete_payload_index", level, field)
         if schema and most is not None and len(indexed.keys() - {field}) >= most:
-            name = self.names[part]
+            name = self.names[level]
             log.warning("%s is not indexed: strict mode allows %s only %d indexes", field, name, most)
         elif schema:
-            self._write("create_payload_index", part, field, index_schema(field, schema))
+            self._write("create_payload_index", level, field, index_schema(field, schema))
 
     def _index_as_the_owner_did(self) -> None:
-        for part, indexes in self._owners_indexes.items():
+        for level, indexes in self._owners_indexes.items():
             for field, schema in indexes.items():
-                self.index_field(part, field, schema)
+                self.index_field(level, field, schema)
 
-    def successor(self, is_ours: Callable[[str, Schema], bool]) -> Self:
+    def successor(self, is_ours: Callable[[str, IndexType], bool]) -> Self:
         successor = type(self)(self.remote, self._generations.name, self._generations.next())
-        for part in PARTS:
-            successor._replaced[part] = info = self._info(part)
-            successor._owners_indexes[part] = owners_indexes(info, is_ours)
+        for level in LEVELS:
+            successor._replaced[level] = info = self._info(level)
+            successor._owners_indexes[level] = owners_indexes(info, is_ours)
         return successor
 
     def adopt(self, successor: Self) -> None:

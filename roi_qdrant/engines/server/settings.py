@@ -5,14 +5,14 @@ from typing import Any
 
 from qdrant_client import models
 
-from roi_qdrant.engines.base import GRAPHS, Json, Part, Schema, ServerOptions, Spaces
+from roi_qdrant.engines.base import GRAPHS, IndexType, Json, Level, ServerOptions, Spaces
 
 _ARGUMENT_NAMES = {"vectors": "vectors_config", "sparse_vectors": "sparse_vectors_config"}
 
 
-def creation(part: Part, spaces: Spaces, mark: Json, options: ServerOptions, old: Any) -> Json:
+def creation(level: Level, spaces: Spaces, mark: Json, options: ServerOptions, old: Any) -> Json:
     """The arguments of `create_collection`. `old` describes the collection that this will replace, if any."""
-    settings = _settings_of(old.config) if old else _defaults(part)
+    settings = _settings_of(old.config) if old else _defaults(level)
     base, sparse = settings["vectors"].get("", settings["vectors"]), settings.get("sparse_vectors", {})
     dense = {
         name: base | {"size": one.size, "distance": one.distance.title()}
@@ -35,10 +35,10 @@ def creation(part: Part, spaces: Spaces, mark: Json, options: ServerOptions, old
     return {_ARGUMENT_NAMES.get(name, name): value for name, value in request if value is not None}
 
 
-def _defaults(part: Part) -> Json:
+def _defaults(level: Level) -> Json:
     return {
         "vectors": {"datatype": "float16"},
-        "hnsw_config": {"m": GRAPHS[part][0], "ef_construct": GRAPHS[part][1]},
+        "hnsw_config": {"m": GRAPHS[level][0], "ef_construct": GRAPHS[level][1]},
     }
 
 
@@ -67,16 +67,16 @@ def after_creation(new: Any, old: Any) -> models.CollectionParamsDiff | None:
     return models.CollectionParamsDiff(**changes) if changes else None
 
 
-def index_schema(field: str, schema: Schema) -> Any:
+def index_schema(field: str, schema: IndexType) -> Any:
     return models.CreateFieldIndex.model_validate({"field_name": field, "field_schema": schema}).field_schema
 
 
-def schema_of(index: Any) -> Schema:
+def schema_of(index: Any) -> IndexType:
     """Of a payload index that a server describes."""
     return index.params.model_dump(mode="json", exclude_none=True) if index.params else index.data_type.value
 
 
-def owners_indexes(info: Any, is_ours: Callable[[str, Schema], bool]) -> dict[str, Schema]:
+def owners_indexes(info: Any, is_ours: Callable[[str, IndexType], bool]) -> dict[str, IndexType]:
     """The payload indexes of a collection that are not as roi-qdrant made them."""
     found = {field: schema_of(index) for field, index in info.payload_schema.items()}
     return {field: one for field, one in found.items() if not is_ours(field, one)}
