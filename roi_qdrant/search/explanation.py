@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from roi_qdrant.features.best_match import best_match
 from roi_qdrant.models import Array, FeatureStack
 from roi_qdrant.profiles import Profile
 from roi_qdrant.search.hits import Match
-from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter, best_match
+from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter
 
 
 class Explanation:

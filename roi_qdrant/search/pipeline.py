@@ -1,15 +1,13 @@
 """The stages of every search: candidates → score → expand → text → blend → verify → group → explain."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from roi_qdrant.errors import InputError
-from roi_qdrant.ids import Key
 from roi_qdrant.models import Array
-from roi_qdrant.profiles.base import Finalists, Part, Verdict
+from roi_qdrant.profiles.base import Part, Verdict
 from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.search.copies import Copies
 from roi_qdrant.search.explanation import Explanation
@@ -17,7 +15,7 @@ from roi_qdrant.search.hits import Copy, Hit
 from roi_qdrant.search.options import MAX_LIMIT, Options
 from roi_qdrant.search.pool import Pool, Source
 from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter, expands
-from roi_qdrant.store.schema import Blobs
+from roi_qdrant.search.stage import Stage
 
 BASE_DEPTH = 100
 _EXACT_DEPTH = 400  # more of the best images than a profile expands a query from
@@ -77,7 +75,7 @@ class Search:
     def run(self, source: Source, limit: int) -> Ranking | None:
         """Looks deeper for as long as the page is short. None if there is no candidate."""
         options, intent = self.options, self._expanded(source)
-        looked_up = {part.name: self._look_up(part, source) for part in self.judges}
+        stages = [Stage(part, self.intent.positive, source) for part in self.judges]
         depth = options.candidates or max(BASE_DEPTH, 2 * limit) * (2 if intent.negative else 1)
         least = limit
         while True:
@@ -92,7 +90,7 @@ class Search:
                     self._add_text(ranking, pool.spread(bm25))
                 if self.blend:
                     ranking.rescore("host", self.blend(ranking.scores))
-                self._verify(ranking, looked_up)
+                self._verify(ranking, stages)
                 self._group(ranking, limit)
                 reached_floor = ((ranking.scores >= 0) & (ranking.scores < options.min_score)).any()
                 if len(ranking.page) == limit or reached_floor or not more:
@@ -114,16 +112,6 @@ class Search:
                 return Likeness(self.parts.first, self.intent, pool.stack, self.regions).expanded()
         return self.intent
 
-    def _look_up(self, part: Part, source: Source) -> list[tuple[object, Counter[Key]]]:
-        """Each example as the part described it, with what its lookups found."""
-        found = []
-        for example in (one.examples[part.name] for one in self.intent.positive if part.name in one.examples):
-            scores: Counter[Key] = Counter()
-            for lookup in part.lookups(example):
-                scores.update(source.add_looked_up(part, lookup))
-            found.append((example, scores))
-        return found
-
     def _score(self, pool: Pool, intent: Intent) -> Ranking:
         if not intent.positive:
             return Ranking(pool, None, np.zeros(len(pool.images)))
@@ -141,28 +129,16 @@ class Search:
         elif best:
             ranking.rescore("text", ((1 - share) * ranking.scores + share * bm25 / best).round(6))
 
-    def _verify(self, ranking: Ranking, looked_up: dict[str, list[tuple[object, Counter[Key]]]]) -> None:
-        """Each part's own stage. Of several examples' verdicts on an image, the best stands."""
-        pool = ranking.pool
-        for part in self.judges:
-
-            def blobs(images: Sequence[int], part: Part = part) -> dict[int, Blobs]:
-                keys = {image: pool.images[image].key for image in images}
-                found = pool.blobs([*keys.values()], [*map(part.qualified, part.blob_names)])
-                return {image: part.own_blobs(found[key]) for image, key in keys.items() if key in found}
-
-            verdicts: dict[int, Verdict] = {}
-            for example, found in looked_up[part.name]:
-                finalists = Finalists(ranking.scores, pool.spread(found), pool.stack.sizes, blobs)
-                for image, verdict in part.judge(example, finalists).items():
-                    verdicts[image] = max(verdicts.get(image, verdict), verdict, key=lambda one: one.score)
+    def _verify(self, ranking: Ranking, stages: list[Stage]) -> None:
+        for stage in stages:
+            part, verdicts = stage.part, stage.verdicts(ranking.pool, ranking.scores)
             scores = ranking.scores * part.unjudged_share
             scores[[*verdicts]] = [verdict.score for verdict in verdicts.values()]
             ranking.rescore(part.name, scores.round(6))
             ranking.verdicts |= verdicts
         if self.options.verify == "only":
             verified = [image for image, verdict in ranking.verdicts.items() if verdict.verified]
-            ranking.scores = np.where(np.isin(np.arange(len(pool.images)), verified), ranking.scores, -1)
+            ranking.scores = np.where(np.isin(np.arange(len(ranking.scores)), verified), ranking.scores, -1)
 
     def _group(self, ranking: Ranking, limit: int) -> None:
         order = np.argsort(-ranking.scores, kind="stable")

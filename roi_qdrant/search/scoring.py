@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.features.best_match import best_match
 from roi_qdrant.models import KINDS, Array, FeatureStack, Kind, Query
 from roi_qdrant.profiles import Profile
 from roi_qdrant.search.options import check_number
@@ -55,15 +56,6 @@ class RegionFilter:
 class Scored(NamedTuple):
     scores: Array  # (N,)
     similarities: Array  # (Q, M)
-
-
-def best_match(similarities: Array, starts: Array, weights: Array) -> Array:
-    """Paper A's image score, s(Q, I) = Σ_i W_i · max_j s_R(Q_i, I_j), for N images at once.
-
-    `similarities` is (Q, M): each query region against every stored region. Image n owns columns
-    starts[n]:starts[n + 1], at least one. `weights` is (Q,) and sums to 1. Returns (N,).
-    """
-    return weights @ np.maximum.reduceat(similarities, starts[:-1], axis=1)
 
 
 def score_stack(profile: Profile, query: Query, stack: FeatureStack, allowed: Array | None = None) -> Scored:
