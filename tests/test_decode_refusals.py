@@ -5,7 +5,6 @@ import os
 import struct
 import subprocess
 import sys
-import threading
 import warnings
 import zlib
 from contextlib import suppress
@@ -19,7 +18,6 @@ from PIL import Image
 
 from roi_qdrant.errors import ImageError, ImageTooLargeError, InputError
 from roi_qdrant.images.decode import MAX_BYTES, check_box, decode, read_file
-from roi_qdrant.images.quiet import own_rules
 from tests.test_decode import oriented, photo, saved
 
 KINDS = ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF"]
@@ -112,27 +110,38 @@ def test_damage_gives_a_picture_or_an_image_error_and_no_noise(kind, capfd, recw
         data[random.integers(0, len(data), 4)] = random.integers(0, 256, 4)
         with suppress(ImageError):
             assert decode(data.tobytes(), 32, max_pixels=10**6).pixels.shape[2] == 3
-    assert capfd.readouterr().err == ""
+    assert kind == "TIFF" or capfd.readouterr().err == ""  # libtiff's own lines are the application's to stop
     assert not recwarn
 
 
-def test_damaged_exif_does_not_lose_the_picture(recwarn):
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "HEIF"])
+def test_damaged_exif_does_not_lose_the_picture(kind, recwarn):
     for exif in (b"Exif\0\0nonsense", b"Exif\0\0II*\0\x08\0\0\0\xff\x00\x12\x01"):
-        assert decode(saved(photo(), "JPEG", exif=exif)).size == (120, 90)
+        assert decode(saved(photo(), kind, exif=exif)).size == (120, 90)
     assert not recwarn
 
 
-def test_only_the_decoding_thread_is_silenced(recwarn):
-    with own_rules():
-        warnings.warn("ours", stacklevel=1)
-        host = threading.Thread(target=warnings.warn, args=("the host's",))
-        host.start()
-        host.join()
-    warnings.warn("afterwards", stacklevel=1)
-    assert [str(warning.message) for warning in recwarn] == ["the host's", "afterwards"]
+def test_the_command_and_its_workers_keep_libtiff_quiet(cli, tmp_path):
+    data = saved(photo(), "TIFF", compression="tiff_lzw")
+    (tmp_path / "a.tif").write_bytes(data[:100] + b"\xff" * 400 + data[500:])
+    script = "from roi_qdrant.ingest.pool import *; from roi_qdrant.profiles import *;"
+    script += "print(*extract_all(resolve_profile('visual'), ['a.tif'], workers=1))"
+    pooled = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert "damaged" in pooled.stdout and pooled.stderr == ""
+    assert len(cli("inspect", "a.tif").stderr.splitlines()) == 1
 
 
-@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "AVIF"])
+def test_a_warning_does_not_lose_the_picture_where_warnings_are_errors():
+    data = saved(photo(), "PNG")
+    chunk = b"acTL" + bytes(8)  # an animation of no frames
+    data = data[:33] + struct.pack(">I", 8) + chunk + struct.pack(">I", zlib.crc32(chunk)) + data[33:]
+    with warnings.catch_warnings(action="error"):
+        assert decode(data).size == (120, 90)
+        with pytest.raises(UserWarning):
+            Image.open(io.BytesIO(data))
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_pillows_own_pixel_limit_is_neither_applied_nor_changed(kind, monkeypatch):
     data = saved(photo(), kind)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)

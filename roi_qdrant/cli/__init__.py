@@ -16,7 +16,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     try:
         from roi_qdrant.cli.app import run
+        from roi_qdrant.process import tune_process
 
+        tune_process()
         run()
     except KeyboardInterrupt:
         sys.exit(130)

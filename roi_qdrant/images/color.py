@@ -76,7 +76,9 @@ def to_srgb(image: Image.Image, icc_profile: object) -> Array:
     elif image.mode != "RGB":
         image = image.convert("RGB")
     if alpha is not None:
-        image = Image.composite(image, Image.new("RGB", image.size, _background(image, alpha)), alpha)
+        drawn, image = image, image.copy()  # not Image.new: see own_pillow.reader
+        image.paste(_background(drawn, alpha), (0, 0, *image.size))
+        image.paste(drawn, mask=alpha)
     return np.asarray(image)
 
 

@@ -20,7 +20,6 @@ from roi_qdrant.images.formats import HEAD_BYTES, identify
 from roi_qdrant.images.frames import page_frames, telling_frame, turn_to
 from roi_qdrant.images.limits import MAX_BYTES, MAX_PIXELS, check_box, check_size
 from roi_qdrant.images.opening import open_bytes, open_file, read_header
-from roi_qdrant.images.quiet import own_rules
 from roi_qdrant.models import Array, Box, Picture
 
 __all__ = [
@@ -173,7 +172,7 @@ def _array_size(array: Array) -> tuple[int, int]:
 def image_errors(path: str | None) -> Iterator[None]:
     """Turn whatever a decoder raises into an ImageError that names the file."""
     try:
-        with own_rules():
+        with np.errstate(all="ignore"):  # a damaged file may hold any number
             yield
     except ImageError as error:
         raise type(error)(error.reason, path) from error.__cause__

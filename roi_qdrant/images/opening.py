@@ -2,10 +2,8 @@
 
 import io
 import os
-import pkgutil
 import stat
 import struct
-from functools import cache
 from typing import IO
 
 from PIL import ImageFile
@@ -13,11 +11,9 @@ from PIL import ImageFile
 from roi_qdrant.errors import ImageError
 from roi_qdrant.images.formats import HEAD_BYTES, identify
 from roi_qdrant.images.limits import check_bytes, check_size
-from roi_qdrant.images.quiet import silence_libtiff
+from roi_qdrant.images.own_pillow import reader
 
 _MAX_HEIC_BOXES = 64
-
-_reader = cache(pkgutil.resolve_name)
 
 
 def open_file(path: str | os.PathLike[str]) -> IO[bytes]:
@@ -45,14 +41,12 @@ def read_header(file: IO[bytes], max_pixels: int) -> ImageFile.ImageFile:
     known = identify(file.read(HEAD_BYTES))
     if known is None:
         raise ImageError("not an image, or not in a supported format")
-    if known.name == "TIFF":
-        silence_libtiff()
-    elif known.name == "HEIC":
+    if known.name == "HEIC":
         _check_heic_is_whole(file)
     file.seek(0)
     try:
         # Not Image.open, which would try formats that we do not support.
-        image: ImageFile.ImageFile = _reader(known.reader)(file)
+        image = reader(known.reader)(file)
     except SyntaxError as error:
         raise ImageError(f"damaged, or an unsupported kind of {known.name}") from error
     check_size(image.size, max_pixels)

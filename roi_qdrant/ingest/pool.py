@@ -14,6 +14,7 @@ from typing import Any, Protocol, TypeVar
 from roi_qdrant.errors import ImageError, InputError, ProfileError
 from roi_qdrant.ingest.extraction import Done, Outcome, Task, run_tasks
 from roi_qdrant.models import Features
+from roi_qdrant.process import tune_process
 from roi_qdrant.profiles import Profile
 
 T = TypeVar("T")
@@ -133,6 +134,7 @@ def _start_worker(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=follow_parent, daemon=True).start()
+    tune_process()
 
 
 def run_jobs(

@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-import roi_qdrant.allocator  # noqa: F401
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
 
 

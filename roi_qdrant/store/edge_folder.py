@@ -9,6 +9,7 @@ import os
 import shutil
 from pathlib import Path
 
+from roi_qdrant.atomic import write_atomically
 from roi_qdrant.errors import StoreDamagedError, StoreError
 from roi_qdrant.images.names import SKIP_MARKER
 from roi_qdrant.store.edge_damage import lost_files
@@ -56,12 +57,7 @@ class Catalog:
         self._unfinished.touch()
 
     def write(self, content: Json) -> None:
-        draft = self.path.with_suffix(".draft")
-        with draft.open("w") as file:
-            json.dump(content, file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.path)
+        write_atomically(self.path, json.dumps(content, indent=1).encode())
         self._unfinished.unlink(missing_ok=True)
 
     def erase(self) -> None:

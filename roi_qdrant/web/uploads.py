@@ -1,9 +1,9 @@
 """Images added over HTTP. Their files are kept, since thumbnails, boxes and a reindex need them."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
+from roi_qdrant.atomic import write_atomically
 from roi_qdrant.errors import ImageError, InputError, StoreError
 from roi_qdrant.images.formats import HEAD_BYTES, identify
 from roi_qdrant.index import ImageIndex
@@ -54,13 +54,9 @@ class Uploads:
     def _write(self, path: Path, content: bytes) -> None:
         if path.exists():
             return
-        partial = path.with_suffix(".part")
         try:
-            partial.write_bytes(content)
-            partial.replace(path)
+            write_atomically(path, content)
         except OSError as error:
-            with suppress(OSError):
-                partial.unlink()
             raise StoreError(
                 f"the image cannot be kept in the folder for uploads: {error.strerror}"
             ) from None
