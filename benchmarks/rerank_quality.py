@@ -17,7 +17,7 @@ import numpy as np
 from roi_qdrant import ImageIndex
 from roi_qdrant.encoders.dinov2 import Dinov2Encoder
 from roi_qdrant.evaluation.labelled import LabelledSet
-from roi_qdrant.features.token_pooling import unit
+from roi_qdrant.features.vectors import unit
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import Array, Box
 

@@ -20,12 +20,14 @@ import numpy as np
 from measuring import heading, row
 
 from roi_qdrant.evaluation import Example, LabelledSet
-from roi_qdrant.features import object_saliency, tiles
+from roi_qdrant.features.boxes import to_boxes
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import FeatureStack, Query
-from roi_qdrant.profiles import resolve_profile, visual, visual_matching, visual_placing
-from roi_qdrant.profiles.visual_descriptor import ASPECTS, describe, shipped_projections
-from roi_qdrant.profiles.visual_histograms import histograms, to_canvas
+from roi_qdrant.profiles import resolve_profile
+from roi_qdrant.profiles.visual import matching, object_saliency, placing, tiles
+from roi_qdrant.profiles.visual import profile as visual
+from roi_qdrant.profiles.visual.descriptor import ASPECTS, describe, shipped_projections
+from roi_qdrant.profiles.visual.histograms import histograms, to_canvas
 from roi_qdrant.search.exhaustive import rank_stack
 from roi_qdrant.search.scoring import score_stack
 
@@ -134,13 +136,13 @@ def search_variants(data):
         return tiles.tiling(size)._replace(corners=np.empty((0, 4)))
 
     yield "Nothing (as shipped)", ExitStack()
-    yield "Query expansion", patch.object(visual_matching, "expand", lambda *_: None)
-    yield "The global vector's share of the score", patch.object(visual_matching, "_GLOBAL_SHARE", 0)
+    yield "Query expansion", patch.object(matching, "expand", lambda *_: None)
+    yield "The global vector's share of the score", patch.object(matching, "_GLOBAL_SHARE", 0)
     yield "The tiles", patch.object(visual, "tiling", whole_only)
     yield "The detected region", patch.object(visual, "main_object", lambda _: tiles.WHOLE[0])
     yield "Describing a box at the tiles' scale", patch.object(visual, "BOX_SCALE", 1)
-    yield "The sketch", patch.object(visual_placing, "_SKETCHED", 0)
-    yield "Box voting", patch.multiple("roi_qdrant.features.box_voting", _TEMPERATURE=1e-6, _RESHAPING=0)
+    yield "The sketch", patch.object(placing, "_SKETCHED", 0)
+    yield "Box voting", patch.multiple(placing, _TEMPERATURE=1e-6, _RESHAPING=0)
     yield "Damping (plain PCA)", refitted(data, shrinkage=1e6)
     yield "Whitening", refitted(data, whitening={"global": 0, "region": 0})
     yield "Half of each vector", refitted(data, width={"global": 64, "region": 20})
@@ -162,17 +164,17 @@ def finder_variants():
         return np.ones(cells.shape[:2], np.float32)
 
     def of_itti(each):
-        return tiles.to_boxes(object_saliency.main_object(itti_square(each))[None], each.size)[0]
+        return to_boxes(object_saliency.main_object(itti_square(each))[None], each.size)[0]
 
     def itti_square(each):
         return cv2.resize(PAPER.saliency(each), (32, 32), interpolation=cv2.INTER_AREA)
 
     def joined(each):
         product = VISUAL.saliency(each) * np.sqrt(itti_square(each))
-        return tiles.to_boxes(object_saliency.main_object(product / product.max())[None], each.size)[0]
+        return to_boxes(object_saliency.main_object(product / product.max())[None], each.size)[0]
 
     def ours(each):
-        return tiles.to_boxes(object_saliency.main_object(VISUAL.saliency(each))[None], each.size)[0]
+        return to_boxes(object_saliency.main_object(VISUAL.saliency(each))[None], each.size)[0]
 
     def of_paper(each):
         return max(PAPER.extract(each).regions, key=lambda region: region.weight).box

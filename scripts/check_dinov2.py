@@ -15,10 +15,10 @@ import torch
 from skimage import data
 from transformers import AutoModel
 
-from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL
+from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, import_runtime
 from roi_qdrant.encoders.dinov2_cache import cached_graph
 from roi_qdrant.encoders.dinov2_graph import PATCH
-from roi_qdrant.features.token_pooling import unit
+from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array
 
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
@@ -41,10 +41,8 @@ def cosine(ours: Array, theirs: Array) -> float:
 
 
 def compare(model: torch.nn.Module) -> bool:
-    import onnxruntime  # after the encoder, which turns its telemetry off
-
     sessions = {
-        name: onnxruntime.InferenceSession(cached_graph(DEFAULT_MODEL, quantised=name == "int8"))
+        name: import_runtime().InferenceSession(cached_graph(DEFAULT_MODEL, quantised=name == "int8"))
         for name in LEAST_COSINES
     }
     cosines: dict[str, list[list[float]]] = {name: [] for name in sessions}

@@ -16,7 +16,7 @@ from roi_qdrant import extract
 from roi_qdrant.images.discover import discover
 from roi_qdrant.models import Array, Features, FeatureStack, Query
 from roi_qdrant.profiles import resolve_profile
-from roi_qdrant.profiles.semantic_queries import one_region
+from roi_qdrant.profiles.semantic.queries import one_region
 from roi_qdrant.search.scoring import score_stack
 
 PROFILE = resolve_profile("semantic:device=cpu")

@@ -13,7 +13,7 @@ import numpy as np
 
 from roi_qdrant.images.decode import decode
 from roi_qdrant.profiles.paper import PaperProfile
-from roi_qdrant.profiles.paper_pca import HALVES, projection_file
+from roi_qdrant.profiles.paper.vector import HALVES, projection_file
 
 KEPT_VARIANCE = 0.96
 

@@ -13,12 +13,12 @@ import cv2
 import numpy as np
 
 from roi_qdrant.encoders.dinov2 import PROJECTION_FILE, Dinov2Encoder
-from roi_qdrant.features.patch_colors import patch_canvas, root_histograms
-from roi_qdrant.features.token_pooling import unit
+from roi_qdrant.features.boxes import to_boxes
+from roi_qdrant.features.vectors import unit
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import Array
-from roi_qdrant.profiles import semantic_regions as regions
-from roi_qdrant.profiles.semantic import SemanticProfile
+from roi_qdrant.profiles.semantic import SemanticProfile, regions
+from roi_qdrant.profiles.semantic.colors import COLOR_FILE, patch_canvas, root_histograms
 
 NEIGHBOURS = 10
 CLOSE_UPS, CLOSE_UP_PATCHES, CLOSE_UP_WEIGHT = 2, 128, 0.5
@@ -40,7 +40,9 @@ def measure(path: Path, mean: Array, rng: np.random.Generator) -> dict[str, Arra
     mask_size = pixels.shape[1::-1]
     for part in rng.choice(len(parts), CLOSE_UPS, p=chances / chances.sum()):
         margin = (corners[part, 2:] - corners[part, :2]) / 6 + 0.05
-        x, y, width, height = regions.to_boxes((corners[part] + np.r_[-margin, margin]).clip(0, 1), mask_size)
+        x, y, width, height = to_boxes(
+            (corners[part] + np.r_[-margin, margin]).clip(0, 1), mask_size, nearest=True
+        )
         window = np.s_[y : y + height, x : x + width]
         close = encoder.raw_tokens(cv2.flip(pixels[window], 1), CLOSE_UP_PATCHES)
         mask = cv2.flip(cv2.resize(parts[part].reshape(labels.shape), mask_size)[window], 1)
@@ -114,7 +116,7 @@ def main() -> None:
     for space, width in (("region", regions.REGION_COLORS), ("global", regions.GLOBAL_COLORS)):
         colors[f"{space}_mean"] = found[space].mean(axis=0)
         colors[f"{space}_axes"] = principal_axes(found[space], width, COLOR_WHITENING).astype(np.float16)
-    np.savez(regions.COLOR_FILE, **colors)
+    np.savez(COLOR_FILE, **colors)
 
 
 if __name__ == "__main__":

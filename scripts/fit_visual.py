@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from roi_qdrant.features.tiles import WHOLE, tiling
+from roi_qdrant.features.vectors import Projection
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import Array
-from roi_qdrant.profiles.visual_descriptor import ASPECTS, PROJECTION_FILE, Level, Projection
-from roi_qdrant.profiles.visual_histograms import LAYOUT_GRID, Histograms, histograms, to_canvas
+from roi_qdrant.profiles.visual.descriptor import ASPECTS, PROJECTION_FILE, Level
+from roi_qdrant.profiles.visual.histograms import LAYOUT_GRID, Histograms, histograms, to_canvas
+from roi_qdrant.profiles.visual.tiles import WHOLE, tiling
 
 JITTER = 0.12
 BOX_SCALES = (0.4, 0.16)  # either side of a tile's, since what a box holds is seldom just a tile's size

@@ -9,24 +9,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 import cv2
-import numpy as np
 
 from roi_qdrant.encoders.base import Tokens, patch_grid
 from roi_qdrant.encoders.dinov2_cache import cached_graph, weights_digest
 from roi_qdrant.errors import ProfileError
-from roi_qdrant.features.token_pooling import unit
+from roi_qdrant.features.vectors import Projection, load_arrays, unit
 from roi_qdrant.models import Array
 
 DEFAULT_MODEL = "facebook/dinov2-small"
-PROJECTION_FILE = Path(__file__).parents[1] / "profiles" / "data" / "semantic_tokens.npz"
+PROJECTION_FILE = Path(__file__).with_name("dinov2_projection.npz")
 Device = Literal["auto", "cpu"]
 
 _EXTRA = ("onnxruntime", "onnx", "safetensors", "huggingface_hub")
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider")
 _loading = threading.Lock()
-
-# Or importing ONNX Runtime makes a device id, and reports its use to Microsoft.
-os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 @dataclass(frozen=True)
@@ -43,9 +39,9 @@ class Dinov2Encoder:
         return {"encoder": "dinov2-small", "sha256": weights_digest(graph)}
 
     def encode(self, pixels: Array, patches: int) -> Tokens:
-        raw, fitted = self.raw_tokens(pixels, patches), _projection()
-        projected = (unit(raw.patches).reshape(raw.attention.size, -1) - fitted["mean"]) @ fitted["axes"]
-        summary = unit(raw.summary) - fitted["summary_mean"]
+        raw, (projection, summary_mean) = self.raw_tokens(pixels, patches), _projection()
+        projected = projection.project(unit(raw.patches).reshape(raw.attention.size, -1))
+        summary = unit(raw.summary) - summary_mean
         return Tokens(projected.reshape(*raw.attention.shape, -1), summary, raw.attention)
 
     def raw_tokens(self, pixels: Array, patches: int) -> Tokens:
@@ -66,21 +62,27 @@ class Dinov2Encoder:
 
 
 @cache
-def _projection() -> dict[str, Array]:
-    with np.load(PROJECTION_FILE) as file:
-        return {name: file[name].astype(np.float32) for name in file.files}
+def _projection() -> tuple[Projection, Array]:
+    """That of the patches, and the mean of the summaries."""
+    arrays = load_arrays(PROJECTION_FILE)
+    return Projection(arrays["mean"], arrays["axes"]), arrays["summary_mean"]
 
 
-def _gpu_providers(device: Device) -> list[str]:
+def import_runtime() -> Any:
     if missing := [name for name in _EXTRA if not find_spec(name)]:
         raise ProfileError(
             f'the semantic profile needs {missing[0]}: run pip install ".[semantic]" in a clone of roi-qdrant'
         )
+    # Or importing ONNX Runtime makes a device id, and reports its use to Microsoft.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
-    return [
-        name for name in onnxruntime.get_available_providers() if device == "auto" and name in _GPU_PROVIDERS
-    ]
+    return onnxruntime
+
+
+def _gpu_providers(device: Device) -> list[str]:
+    available = import_runtime().get_available_providers()
+    return [name for name in available if device == "auto" and name in _GPU_PROVIDERS]
 
 
 @cache
@@ -95,8 +97,7 @@ def _session(model: str, device: Device) -> Any:
 
 
 def _load(graph: Path, gpu_providers: list[str]) -> Any:
-    import onnxruntime
-
+    onnxruntime = import_runtime()
     options = onnxruntime.SessionOptions()
     threads = os.environ.get("OMP_NUM_THREADS", "")
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else 0

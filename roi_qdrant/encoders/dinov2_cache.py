@@ -3,9 +3,9 @@
 import hashlib
 import logging
 import os
-import tempfile
 from pathlib import Path
 
+from roi_qdrant.atomic import write_atomically
 from roi_qdrant.errors import ProfileError
 
 _WEIGHTS = "model.safetensors"
@@ -37,7 +37,9 @@ def cached_graph(model: str, quantised: bool) -> Path:
     try:
         content = weights.read_bytes()
         path = cache_folder() / f"{prefix}-{hashlib.sha256(content).hexdigest()}.onnx"
-        _write_atomically(path, _assemble(content, weights, quantised))
+        graph = _assemble(content, weights, quantised)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path, graph)
     except OSError as error:
         raise ProfileError(
             f"cannot cache the model ({error}): ROI_QDRANT_CACHE chooses another folder for it"
@@ -72,15 +74,3 @@ def _assemble(content: bytes, path: Path, quantised: bool) -> bytes:
         return assemble({name: array.astype("float32") for name, array in load(content).items()}, quantised)
     except (SafetensorError, KeyError, ValueError) as error:
         raise ProfileError(f"{path} does not hold the weights of dinov2-small: {error}") from None
-
-
-def _write_atomically(path: Path, content: bytes) -> None:
-    """Racing processes each write the same bytes aside and rename them, so no reader sees half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

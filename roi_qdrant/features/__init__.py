@@ -1,1 +1,1 @@
-"""One algorithm a file: arrays in, arrays out, no I/O."""
+"""The algorithms that two parts of a profile share."""

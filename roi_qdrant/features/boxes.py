@@ -1,0 +1,33 @@
+"""Boxes given by their corners: left, top, right and bottom, each in [0, 1]."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from roi_qdrant.models import Array
+
+
+def to_boxes(corners: Array, size: ArrayLike, *, nearest: bool = False) -> Array:
+    """(..., 4) x, y, width, height, at least one pixel, in a picture of this (width, height).
+
+    A box takes every pixel that its corners touch, unless its edges go to the `nearest` pixel's.
+    """
+    starts, ends = corners[..., :2] * size, corners[..., 2:] * size
+    if nearest:
+        starts, ends = np.minimum(np.rint(starts), np.subtract(size, 1)), np.rint(ends)
+    else:
+        starts, ends = np.floor(starts + 1e-6), np.ceil(ends - 1e-6)
+    return np.concatenate([starts, np.maximum(ends - starts, 1)], -1).astype(int)
+
+
+def overlaps(starts: Array, ends: Array, count: int) -> Array:
+    """(..., count) float32: how much of each of `count` equal parts of [0, 1] lies in each interval."""
+    parts = np.arange(count)
+    inside = np.minimum(ends[..., None] * count - parts, 1) - np.maximum(starts[..., None] * count - parts, 0)
+    return np.maximum(inside, 0).astype(np.float32)
+
+
+def coverage(corners: Array, grid: tuple[int, int]) -> Array:
+    """(R, rows * columns): the share of each cell inside each (left, top, right, bottom) in [0, 1]."""
+    across = overlaps(corners[:, 0], corners[:, 2], grid[0])
+    down = overlaps(corners[:, 1], corners[:, 3], grid[1])
+    return (down[:, :, None] * across[:, None, :]).reshape(len(corners), -1)

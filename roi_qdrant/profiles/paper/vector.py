@@ -1,0 +1,46 @@
+"""Paper B's vector: the moments of a grid (Huang and Jin 2011, equations 14 and 15), and their PCA."""
+
+from collections.abc import Iterable
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from roi_qdrant.features.vectors import Projection, load_arrays
+from roi_qdrant.models import Array
+
+HALVES = ("means", "deviations")
+
+
+def grid_moments(maps: Iterable[Array], grid: int = 4) -> Array:
+    """(2, K · grid²) float32: the cell means of K maps, row by row, then their standard deviations.
+
+    Each map is 2-D float32, of any size from grid × grid up.
+    """
+    means, mean_squares = [], []
+    for plane in maps:
+        rows, columns = _averager(plane.shape[0], grid), _averager(plane.shape[1], grid).T
+        means.append(rows.dot(plane).dot(columns))
+        mean_squares.append(rows.dot(plane * plane).dot(columns))
+    mean = np.ravel(means)
+    return np.stack([mean, np.sqrt(np.maximum(np.ravel(mean_squares) - mean * mean, 0))])
+
+
+@lru_cache(maxsize=256)
+def _averager(length: int, grid: int) -> Array:
+    """(grid, length): row k averages positions ⌊k · length / grid⌋ up to ⌊(k + 1) · length / grid⌋."""
+    counts = np.diff(np.arange(grid + 1) * length // grid)
+    return np.repeat(np.diag(1 / counts), counts, axis=1).astype(np.float32)
+
+
+@cache
+def principal_components(map_count: int) -> list[Projection]:
+    """One for each of HALVES, for the vector of 34 or of 38 maps. scripts/fit_paper.py fits them."""
+    arrays = load_arrays(projection_file(map_count))
+    # Axes are stored as rows of bytes. Their length is known to be 1, so no scale is stored.
+    stored = [(arrays[f"{half}_centre"], arrays[f"{half}_axes"]) for half in HALVES]
+    return [Projection(centre, axes.T / np.linalg.norm(axes, axis=1)) for centre, axes in stored]
+
+
+def projection_file(map_count: int) -> Path:
+    return Path(__file__).with_name(f"pca_{map_count}.npz")

@@ -1,0 +1,5 @@
+"""The `semantic` part: what holds this kind of thing?"""
+
+from roi_qdrant.profiles.semantic.profile import SemanticProfile
+
+__all__ = ["SemanticProfile"]

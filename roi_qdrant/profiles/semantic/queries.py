@@ -1,0 +1,109 @@
+"""How the `semantic` profile describes a query: a box, or a picture that may be a thing cut out."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from roi_qdrant.encoders import Encoder, Tokens
+from roi_qdrant.features.boxes import to_boxes
+from roi_qdrant.models import Array, Box, Features, Picture
+from roi_qdrant.profiles.semantic import regions
+from roi_qdrant.profiles.semantic.colors import color_vectors, patch_canvas
+from roi_qdrant.profiles.semantic.cut_outs import tightness, within_margin
+from roi_qdrant.profiles.semantic.objects import box_weights
+from roi_qdrant.profiles.semantic.regions import encode, join, pool, to_corners
+
+_CONTEXT_MARGIN = 0.25
+_GLANCE_PATCHES, _GLANCE_WEIGHT = 49, 0.3
+_FEW_PATCHES, _IN_PLACE_WEIGHT = (4, 12), 0.5
+_LEAST_THING_SHARE, _MOST_THING_SHARE = 0.25, 0.99
+_UNPADDED_WEIGHT = 0.3
+_WHITE = (255, 255, 255)
+
+
+def describe_box(encoder: Encoder, patches: int, picture: Picture, box: Box) -> Features:
+    """One region, from views of the box: close up, at a glance as if far away, and in its picture."""
+    (x, y, width, height), size = box, np.array(picture.size)
+    margin = np.array([width, height]) * _CONTEXT_MARGIN
+    start = np.maximum([x, y] - margin, 0).astype(int)
+    end = np.minimum(np.add([x + width, y + height], margin), size).astype(int)
+    around = picture.crop((*start.tolist(), *(end - start).tolist()))
+    within = to_corners([(x - start[0], y - start[1], width, height)], end - start)
+    corners = to_corners([box], picture.size)
+
+    neural, colors = _near_and_far(encoder, patches, around, within)
+    whole = encode(encoder, picture.pixels, patches)
+    # A thing of a few patches is stored unlike its close-up, and would be missed even in its own picture.
+    smallness = np.interp(width * height / size.prod() * patches, _FEW_PATCHES, (1, 0))
+    return Features(
+        size=picture.size,
+        vector=regions.global_vector(whole, patch_canvas(picture.pixels, whole.attention.shape)),
+        kinds=("box",),
+        boxes=np.array([box]),
+        weights=np.ones(1, np.float32),
+        centroids=((corners[:, :2] + corners[:, 2:]) / 2).astype(np.float32),
+        colors=np.empty((1, 0), np.float32),
+        textures=np.empty((1, 0), np.float32),
+        vectors=join(neural + _IN_PLACE_WEIGHT * smallness * _pool_box(whole, corners), colors),
+    )
+
+
+def describe_unboxed(encoder: Encoder, patches: int, picture: Picture) -> Features:
+    """The regions that would be stored. A cut-out gets a last one, of kind "whole": the thing that it shows.
+
+    That region's weight says how surely the picture is a cut-out.
+    """
+    tokens, content = encode(encoder, picture.pixels, patches), within_margin(picture.pixels)
+    share = _MOST_THING_SHARE * (tightness(tokens.attention, picture.size) if content is None else 1)
+    if share < _LEAST_THING_SHARE:
+        return regions.describe_picture(tokens, picture)
+
+    box = (
+        (0, 0, *picture.size)
+        if content is None
+        else tuple(to_boxes(content, picture.size, nearest=True).tolist())
+    )
+    features = regions.describe_picture(tokens, picture, [box])
+    # The network knows a thing by its outline too, which a tight cut hides.
+    neural, colors = _near_and_far(encoder, patches, *_on_white(picture.crop(box)))
+    thing = join(neural + _UNPADDED_WEIGHT * _pool_box(tokens, to_corners([box], picture.size)), colors)
+    others = features.weights[:-1]
+    return replace(
+        features,
+        kinds=(*features.kinds[:-1], "whole"),
+        weights=np.append(others * (1 - share) / others.sum(), share).astype(np.float32),
+        vectors=np.vstack([features.vectors[:-1], thing]),
+    )
+
+
+def thing_share(features: Features) -> float:
+    """How much a picture is asked for as the one thing that it shows."""
+    return float(features.weights[-1]) if features.kinds[-1] == "whole" else 0.0
+
+
+def one_region(features: Features, region: int) -> Features:
+    """A region of a picture alone, which is scored as a box is."""
+    columns = ("boxes", "centroids", "colors", "textures", "vectors")
+    kept = {name: getattr(features, name)[[region]] for name in columns}
+    return replace(features, kinds=(features.kinds[region],), weights=np.ones(1, np.float32), **kept)
+
+
+def _near_and_far(encoder: Encoder, patches: int, pixels: Array, corners: Array) -> tuple[Array, Array]:
+    """The neural and the colour vector of what lies within (1, 4) corners."""
+    close, far = encode(encoder, pixels, patches), encode(encoder, pixels, _GLANCE_PATCHES)
+    pooling = box_weights(close.patches, close.attention, corners)
+    colors = color_vectors(patch_canvas(pixels, close.attention.shape), pooling, "region")
+    return pool(pooling, close) + _GLANCE_WEIGHT * _pool_box(far, corners), colors
+
+
+def _pool_box(tokens: Tokens, corners: Array) -> Array:
+    return pool(box_weights(tokens.patches, tokens.attention, corners), tokens)
+
+
+def _on_white(pixels: Array) -> tuple[Array, Array]:
+    """The pixels with a white margin, and their corners in it."""
+    height, width = pixels.shape[:2]
+    top, left = round(height * _CONTEXT_MARGIN), round(width * _CONTEXT_MARGIN)
+    padded = cv2.copyMakeBorder(pixels, top, top, left, left, cv2.BORDER_CONSTANT, value=_WHITE)
+    return padded, to_corners([(left, top, width, height)], padded.shape[1::-1])

@@ -1,0 +1,5 @@
+"""The `visual` part: what looks like this?"""
+
+from roi_qdrant.profiles.visual.profile import VisualProfile
+
+__all__ = ["VisualProfile"]
