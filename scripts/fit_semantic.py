@@ -18,7 +18,7 @@ from roi_qdrant.features.vectors import unit
 from roi_qdrant.images.decode import decode
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.semantic import SemanticProfile, regions
-from roi_qdrant.profiles.semantic.colors import COLOR_FILE, patch_canvas, root_histograms
+from roi_qdrant.profiles.semantic.regions import COLOR_FILE, patch_canvas, root_histograms
 
 NEIGHBOURS = 10
 CLOSE_UPS, CLOSE_UP_PATCHES, CLOSE_UP_WEIGHT = 2, 128, 0.5

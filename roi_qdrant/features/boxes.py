@@ -19,6 +19,12 @@ def to_boxes(corners: Array, size: ArrayLike, *, nearest: bool = False) -> Array
     return np.concatenate([starts, np.maximum(ends - starts, 1)], -1).astype(int)
 
 
+def area_weights(sides: Array) -> Array:
+    """(R,): paper A's W_i, each region's share of the summed areas, from (R, 2) widths and heights."""
+    areas = sides.prod(axis=1)
+    return (areas / areas.sum()).astype(np.float32)
+
+
 def overlaps(starts: Array, ends: Array, count: int) -> Array:
     """(..., count) float32: how much of each of `count` equal parts of [0, 1] lies in each interval."""
     parts = np.arange(count)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from roi_qdrant.profiles.paper.channels import intensity, opponent_colors, principal_axis
+from roi_qdrant.profiles.paper.maps import intensity, opponent_colors, principal_axis
 from roi_qdrant.profiles.paper.regions import two_means, wavelet_rois
 from roi_qdrant.profiles.paper.saliency import promote_peaks
 from roi_qdrant.profiles.paper.similarity import color_kernel, position_kernel, texture_kernel

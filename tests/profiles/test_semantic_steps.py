@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from roi_qdrant.features.vectors import unit
-from roi_qdrant.profiles.semantic.colors import patch_canvas, root_histograms
-from roi_qdrant.profiles.semantic.cut_outs import tightness, within_margin
 from roi_qdrant.profiles.semantic.objects import box_weights, foreground, hot_spot
 from roi_qdrant.profiles.semantic.placing import align
 from roi_qdrant.profiles.semantic.pseudo_feedback import refine
+from roi_qdrant.profiles.semantic.queries import tightness, within_margin
+from roi_qdrant.profiles.semantic.regions import patch_canvas, root_histograms
 from roi_qdrant.profiles.semantic.segments import segment
 
 

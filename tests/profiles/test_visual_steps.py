@@ -6,11 +6,16 @@ import pytest
 
 from roi_qdrant.features.boxes import coverage, to_boxes
 from roi_qdrant.features.codes import Codes
-from roi_qdrant.profiles.visual.histograms import cell_histogram, layouts
-from roi_qdrant.profiles.visual.pixel_codes import binary_patterns, edge_codes, edge_pairs
+from roi_qdrant.profiles.visual.histograms import (
+    binary_patterns,
+    cell_histogram,
+    edge_codes,
+    edge_pairs,
+    layouts,
+)
+from roi_qdrant.profiles.visual.matching import common_theme
 from roi_qdrant.profiles.visual.placing import voted_boxes
 from roi_qdrant.profiles.visual.sketches import SKETCH_SIZE, Part, to_sketch
-from roi_qdrant.profiles.visual.theme import common_theme
 from roi_qdrant.profiles.visual.tiles import tiling
 from tests.photos import scene
 

@@ -7,18 +7,17 @@ import cv2
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
+from roi_qdrant.features.boxes import area_weights
 from roi_qdrant.features.color_moments import to_hsv
 from roi_qdrant.features.vectors import Projection
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
 from roi_qdrant.profiles.base import Probe, Profile, Space
-from roi_qdrant.profiles.paper.channels import IntensityModel
 from roi_qdrant.profiles.paper.descriptor import COLOR, POSITION, TEXTURE, centroids, describe_regions
-from roi_qdrant.profiles.paper.distance import attention_distances
-from roi_qdrant.profiles.paper.maps import attention_maps
+from roi_qdrant.profiles.paper.maps import IntensityModel, attention_maps
 from roi_qdrant.profiles.paper.regions import wavelet_rois
 from roi_qdrant.profiles.paper.saliency import itti_saliency
-from roi_qdrant.profiles.paper.similarity import area_weights, region_similarity
-from roi_qdrant.profiles.paper.vector import grid_moments, principal_components
+from roi_qdrant.profiles.paper.similarity import region_similarity
+from roi_qdrant.profiles.paper.vector import attention_distances, grid_moments, principal_components
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Width = Annotated[float, Field(ge=1e-3, le=1e3)]
@@ -150,7 +149,9 @@ class PaperProfile(Profile):
         if self.pca:
             halves = [half[:length] for half, length in zip(halves, _INDEXED_LENGTHS, strict=False)]
         elif self.grid == _PCA_GRID:
-            halves = list(map(Projection.project, self._pca, halves, _INDEXED_LENGTHS))
+            halves = list(
+                map(Projection.project, principal_components(self._map_count), halves, _INDEXED_LENGTHS)
+            )
         regions = features.vectors * _INDEXED_REGION_SCALES
         mean_region = _INDEXED_MEAN_REGION_SCALE * features.weights @ regions
         scaled = [half * scale for half, scale in zip(halves, _INDEXED_HALF_SCALES, strict=False)]
@@ -200,7 +201,7 @@ class PaperProfile(Profile):
             vector=self._attention_vector(rgb),
             kinds=tuple(kinds),
             boxes=boxes,
-            weights=area_weights(boxes),
+            weights=area_weights(boxes[:, 2:]),
             centroids=vectors[:, POSITION],
             colors=vectors[:, COLOR],
             textures=vectors[:, TEXTURE],
@@ -221,12 +222,8 @@ class PaperProfile(Profile):
         halves = grid_moments((plane for _, plane in self._attention_maps(rgb)), self.grid) / 255
         kept = list(halves[: self._half_count])
         if self.pca:
-            kept = list(map(Projection.project, self._pca, kept))
+            kept = list(map(Projection.project, principal_components(self._map_count), kept))
         return np.concatenate(kept)
-
-    @property
-    def _pca(self) -> list[Projection]:
-        return principal_components(self._map_count)
 
     @property
     def _map_count(self) -> int:
@@ -240,7 +237,7 @@ class PaperProfile(Profile):
     def _half_sizes(self) -> list[int]:
         """The lengths of the means and, if they are kept, of the deviations in the global vector."""
         if self.pca:
-            return [half.axes.shape[1] for half in self._pca[: self._half_count]]
+            return [half.axes.shape[1] for half in principal_components(self._map_count)[: self._half_count]]
         return [self._map_count * self.grid**2] * self._half_count
 
     def _shares(self, query: Query) -> tuple[float, float, float]:

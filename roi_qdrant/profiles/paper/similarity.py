@@ -1,6 +1,7 @@
-"""Paper A's similarity of two regions, and the weights of its image score (Wang, Yang and Hu 2006).
+"""Paper A's similarity of two regions (Wang, Yang and Hu 2006).
 
 Each similarity takes (Q, 16) and (M, 16) descriptors, and gives (Q, M) in [0, 1].
+The score of two images, Σ_i W_i · max_j s_R(Q_i, I_j), is `best_match`, which every profile shares.
 """
 
 import numpy as np
@@ -34,12 +35,6 @@ def texture_kernel(query: Array, stored: Array, sigma: float) -> Array:
 def position_kernel(query: Array, stored: Array, sigma: float) -> Array:
     """s_O = exp(−|ΔO|² / (2 σ_O²))"""
     return np.exp(_squared_distances(query, stored, POSITION) / (-2 * sigma**2))
-
-
-def area_weights(boxes: Array) -> Array:
-    """(R,): each W_i of s(Q, I) = Σ_i W_i · max_j s_R(Q_i, I_j), a sum that all profiles share."""
-    areas = boxes[:, 2:].prod(axis=1)
-    return (areas / areas.sum()).astype(np.float32)
 
 
 def _squared_distances(query: Array, stored: Array, aspect: slice) -> Array:

@@ -1,4 +1,4 @@
-"""Paper B's vector: the moments of a grid (Huang and Jin 2011, equations 14 and 15), and their PCA."""
+"""Paper B's vector of grid moments, its PCA, and the distance between two (Huang and Jin 2011, 2.2 and 3)."""
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
@@ -44,3 +44,9 @@ def principal_components(map_count: int) -> list[Projection]:
 
 def projection_file(map_count: int) -> Path:
     return Path(__file__).with_name(f"pca_{map_count}.npz")
+
+
+def attention_distances(vector: Array, others: Array, mean_count: int, alpha: float) -> Array:
+    """α·‖Δmeans‖ + (1 − α)·‖Δdeviations‖ to each of (N, G) others, whose first `mean_count` are the means."""
+    means, deviations = np.split(others - vector, [mean_count], axis=1)
+    return alpha * np.sqrt(np.vecdot(means, means)) + (1 - alpha) * np.sqrt(np.vecdot(deviations, deviations))

@@ -1,5 +1,3 @@
 """The `semantic` part: what holds this kind of thing?"""
 
-from roi_qdrant.profiles.semantic.profile import SemanticProfile
-
-__all__ = ["SemanticProfile"]
+from roi_qdrant.profiles.semantic.profile import SemanticProfile as SemanticProfile

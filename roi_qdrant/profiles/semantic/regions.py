@@ -1,6 +1,8 @@
 """How the `semantic` profile turns an encoder's tokens into regions and their vectors."""
 
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -8,11 +10,11 @@ import numpy as np
 
 from roi_qdrant.encoders import Encoder, Tokens
 from roi_qdrant.features.boxes import coverage, to_boxes
-from roi_qdrant.features.color_moments import color_moments
-from roi_qdrant.features.vectors import unit
+from roi_qdrant.features.codes import hsv_codes
+from roi_qdrant.features.color_moments import color_moments, to_hsv
+from roi_qdrant.features.vectors import Projection, load_arrays, unit
 from roi_qdrant.features.wavelet import wavelet_energy
 from roi_qdrant.models import Array, Box, Features, Kind, Picture
-from roi_qdrant.profiles.semantic.colors import color_vectors, patch_canvas
 from roi_qdrant.profiles.semantic.objects import box_weights, foreground, hot_spot, mask_corners
 from roi_qdrant.profiles.semantic.segments import segment
 
@@ -24,6 +26,8 @@ COLOR_SHARE = 0.25
 
 _OBJECT_LEVEL, _OBJECT_COMPANY = 0.6, 0.4
 _OBJECT_WEIGHT = 0.3
+COLOR_FILE = Path(__file__).with_name("colors.npz")
+_PATCH_SIDE = 8  # in pixels of the colour canvas
 
 
 class Layout(NamedTuple):
@@ -122,3 +126,37 @@ def pool(weights: Array, tokens: Tokens) -> Array:
 def global_vector(tokens: Tokens, canvas: Array) -> Array:
     everywhere = _shares(np.ones((1, tokens.attention.size)))
     return join(tokens.summary, color_vectors(canvas, everywhere, "global")[0])
+
+
+def patch_canvas(pixels: Array, grid: tuple[int, int]) -> Array:
+    """The picture in HSV, with a fixed square of pixels for each patch of a (rows, columns) grid."""
+    rows, columns = grid
+    return to_hsv(
+        cv2.resize(pixels, (columns * _PATCH_SIDE, rows * _PATCH_SIDE), interpolation=cv2.INTER_AREA)
+    )
+
+
+def root_histograms(canvas: Array, weights: Array) -> Array:
+    """(R, 256): an HSV histogram for each row of (R, patches) weights that sum to 1.
+
+    The cube root keeps one large plain area from drowning the other colours.
+    """
+    plane, bins = hsv_codes(canvas)
+    patches = weights.shape[1]
+    codes = (
+        plane.reshape(len(plane) // _PATCH_SIDE, _PATCH_SIDE, -1, _PATCH_SIDE)
+        .swapaxes(1, 2)
+        .reshape(patches, -1)
+    )
+    counts = np.bincount((codes + bins * np.arange(patches)[:, None]).ravel(), minlength=patches * bins)
+    return np.cbrt(weights @ counts.reshape(patches, bins).astype(np.float32) / _PATCH_SIDE**2)
+
+
+def color_vectors(canvas: Array, weights: Array, space: str) -> Array:
+    return _color_projection(space).project(root_histograms(canvas, weights))
+
+
+@cache
+def _color_projection(space: str) -> Projection:
+    arrays = load_arrays(COLOR_FILE)
+    return Projection(arrays[f"{space}_mean"], arrays[f"{space}_axes"])

@@ -1,5 +1,3 @@
 """The `visual` part: what looks like this?"""
 
-from roi_qdrant.profiles.visual.profile import VisualProfile
-
-__all__ = ["VisualProfile"]
+from roi_qdrant.profiles.visual.profile import VisualProfile as VisualProfile

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from roi_qdrant.features.boxes import to_boxes
+from roi_qdrant.features.boxes import area_weights, to_boxes
 from roi_qdrant.features.color_moments import color_moments
 from roi_qdrant.features.wavelet import block_variance
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Kind, Picture, Query
@@ -59,7 +59,7 @@ class VisualProfile(Profile):
             name: np.vstack([getattr(part, name) for part in parts]) for name in _REGION_COLUMNS
         }
         kinds = tuple(kind for part in parts for kind in part.kinds)
-        return replace(own, kinds=kinds, weights=_area_shares(columns["boxes"][:, 2:]), **columns)
+        return replace(own, kinds=kinds, weights=area_weights(columns["boxes"][:, 2:]), **columns)
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
         canvas = to_canvas(picture.crop(box), BOX_SCALE)
@@ -95,7 +95,7 @@ class VisualProfile(Profile):
         kinds: tuple[Kind, ...],
     ) -> Features:
         found = histograms(canvas, corners, grid)
-        weights = _area_shares(corners[:, 2:] - corners[:, :2])
+        weights = area_weights(corners[:, 2:] - corners[:, :2])
         return Features(
             size=size,
             vector=describe("global", found, shipped_projections(), weights),
@@ -112,8 +112,3 @@ class VisualProfile(Profile):
 
 def _saliency(canvas: Canvas) -> Array:
     return object_saliency(canvas.opponent, block_variance(canvas.grey))
-
-
-def _area_shares(sides: Array) -> Array:
-    areas = sides.prod(axis=1)
-    return (areas / areas.sum()).astype(np.float32)
