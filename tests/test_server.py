@@ -186,6 +186,7 @@ def test_the_commands_attach_copy_and_rerank(locked_server, shared_photos, cli):
     grpc = ("--grpc", "--grpc-port", server.grpc_port)
     assert run("copy", server.url, "--shards", 2, *grpc)[0]["added"] == 3
     assert server.client(api_key=KEY).get_collection("images_regions").config.params.shard_number == 2
+    assert run("check", "--store", server.url, *grpc)[0]["faults"] == []
     hits = run("rerank", "--id", 2, "--share", 1, "--store", server.url, input="0\n1\n2\n")
     assert (hits[0]["id"], hits[0]["metadata"]["image"]) == (2, "002.jpg")
 

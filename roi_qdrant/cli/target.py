@@ -10,6 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from roi_qdrant.index import ImageIndex
+    from roi_qdrant.store.engine import ServerOptions
 
 
 def _option(help: str, *names: str, **settings: Any) -> Any:
@@ -36,13 +37,17 @@ class Target:
     shards: Annotated[int | None, _option("Shards of a new index on a server.", min=1)] = None
     replicas: Annotated[int | None, _option("Replicas of a new index on a server.", min=1)] = None
 
-    def open(self, profile: str | None = None, *, create: bool = False) -> "ImageIndex":
-        from roi_qdrant import ImageIndex, ServerOptions
+    def server(self) -> "ServerOptions":
+        from roi_qdrant import ServerOptions
 
         names = ("grpc", "grpc_port", "timeout", "retries", "shards", "replicas", "ca_cert")
-        server = ServerOptions(**{name: getattr(self, name) for name in names})
+        return ServerOptions(**{name: getattr(self, name) for name in names})
+
+    def open(self, profile: str | None = None, *, create: bool = False) -> "ImageIndex":
+        from roi_qdrant import ImageIndex
+
         return ImageIndex.open(
-            self.store, self.collection, profile, create=create, server=server, wait=self.wait
+            self.store, self.collection, profile, create=create, server=self.server(), wait=self.wait
         )
 
 
