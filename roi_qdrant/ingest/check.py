@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from roi_qdrant.batching import batched
 from roi_qdrant.errors import ProfileError, StoreBusyError, StoreError, StoreUnreachableError
+from roi_qdrant.ids import Key
 from roi_qdrant.ingest.copy import exported
 from roi_qdrant.profiles import BUILT_IN, Wanted, resolve_parts
 from roi_qdrant.profiles.library import Library
@@ -49,7 +51,7 @@ def check(site: Site, profile: Wanted | None, repair: bool, progress: Progress) 
     if repair:
         with (store := library.store).writing("a repair"):
             for keys in batched((record.key for record in incomplete), _BATCH):
-                store.put(_readable(library, [*store.get(keys).values()]))
+                store.in_turn(partial(_write_again, library, keys))
             store.sweep_regions()
             store.optimize()
         if incomplete:
@@ -58,6 +60,11 @@ def check(site: Site, profile: Wanted | None, repair: bool, progress: Progress) 
                 "unreadable is hidden until the next ingest or attach"
             )
     return report
+
+
+def _write_again(library: Library, keys: Sequence[Key], _: Manifest) -> None:
+    """Read and written in one turn, so that no other writer's change falls between."""
+    library.store.put(_readable(library, [*library.store.get(keys).values()]))
 
 
 def _incomplete(library: Library, report: CheckReport, progress: Progress) -> list[StoredImage]:

@@ -9,6 +9,7 @@ from typing import Any
 from roi_qdrant.errors import ImageError, InputError, ProfileError, RoiQdrantError
 from roi_qdrant.images.decode import read_file
 from roi_qdrant.ingest.extraction import Outcome, Task, run_tasks
+from roi_qdrant.process import tune_process
 from roi_qdrant.profiles.parts import Parts
 
 try:
@@ -28,6 +29,7 @@ def _run_on_node(parts: Parts, versions: list[int], tasks: list[Task]) -> list[O
     if parts.versions != versions:
         raise ProfileError("a Ray node has another version of roi-qdrant: install the same one on every node")
     cv2.setNumThreads(1)
+    tune_process()
     return run_tasks(parts, tasks)
 
 
