@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -30,7 +31,7 @@ from roi_qdrant.search.scoring import RegionFilter
 from roi_qdrant.store.conditions import user_filter
 from roi_qdrant.store.records import StoredImage
 from roi_qdrant.store.site import Site
-from roi_qdrant.store.store import Store
+from roi_qdrant.store.store import RebuiltError, Store
 from roi_qdrant.store.summary import IndexInfo, summarise
 
 if TYPE_CHECKING:
@@ -230,8 +231,9 @@ class ImageIndex:
         from roi_qdrant.ingest.table import MetadataTable
 
         table = metadata if isinstance(metadata, MetadataTable | None) else MetadataTable(metadata)
-        with self._syncing("an ingest", workers, ray, progress, prune) as sync:
-            return ingest(sync, sources, table, text_fields)
+        run = partial(ingest, sources=sources, table=table, text_fields=text_fields)
+        tries = 1 if isinstance(sources, Iterator) else 2
+        return self._sync("an ingest", run, workers, ray, progress, prune, tries)
 
     def attach(
         self,
@@ -250,8 +252,8 @@ class ImageIndex:
         from roi_qdrant.host.attach import attach
 
         host = self._host.reach(collection, client)
-        with self._syncing("an attach", workers, ray, progress, prune) as sync:
-            return attach(sync, host, path_key, root, loader)
+        run = partial(attach, host=host, path_key=path_key, root=root, loader=loader)
+        return self._sync("an attach", run, workers, ray, progress, prune)
 
     def remove(
         self, targets: Any = None, *, filter: Any = None, where: Where = None, dry_run: bool = False
@@ -359,12 +361,24 @@ class ImageIndex:
         self._pool = self._pool or ((count, ray), choose_workers(count, ray))
         return self._pool[1]
 
-    @contextmanager
-    def _syncing(
-        self, activity: str, workers: int | None, ray: bool | str, progress: bool | Progress, prune: bool
-    ) -> Iterator[Sync]:
+    def _sync(
+        self,
+        activity: str,
+        run: Callable[[Sync], IngestReport],
+        workers: int | None,
+        ray: bool | str,
+        progress: bool | Progress,
+        prune: bool,
+        tries: int = 2,
+    ) -> IngestReport:
+        """It starts again if a reindex under another profile overtakes it."""
         from roi_qdrant.ingest.sync import Sync
 
-        with self._writing(activity) as library, progress_bar(progress) as tell:
-            library.parts  # noqa: B018 - an index of an older profile version is refused before any change
-            yield Sync(library, self._workers(workers, ray), tell, prune)
+        try:
+            with self._writing(activity) as library, progress_bar(progress) as tell:
+                library.parts  # noqa: B018 - an index of an older profile version is refused before any change
+                return run(Sync(library, self._workers(workers, ray), tell, prune))
+        except RebuiltError:
+            if tries == 1:
+                raise
+        return self._sync(activity, run, workers, ray, progress, prune, tries - 1)

@@ -12,6 +12,7 @@ import pytest
 from roi_qdrant import ImageRecord, StoreError
 from roi_qdrant.engines.server import turns
 from roi_qdrant.engines.server.control import CONTROL_KEY
+from roi_qdrant.store.finder import Finder
 from tests.catalogue import assert_no_region_astray, records
 from tests.live import KEY, until
 from tests.photos import scene
@@ -202,6 +203,33 @@ def test_features_of_the_old_profile_never_reach_a_rebuilt_index(pair, shared_ph
     with pytest.raises(StoreError, match="rebuilt under another profile"):
         one.ingest(iter(records(shared_photos, 2)), workers=0, progress=rebuild)
     assert other.info().images == other.info().regions == 0
+
+
+def test_an_ingest_that_a_new_profile_overtakes_starts_again(pair, shared_photos):
+    one, other = pair
+    rebuild = once(lambda: other.reindex("paper", workers=0))
+    assert one.ingest(records(shared_photos, 2), workers=0, progress=rebuild).added == 2
+    assert (other.info().profile, other.info().images) == ("paper", 2)
+    assert_no_region_astray(other)
+
+
+def test_an_open_handle_writes_after_another_process_has_reindexed(pair, shared_photos):
+    service, command = pair
+    service.ingest(records(shared_photos, 2), workers=0)
+    command.reindex("paper", workers=0)
+    assert service.ingest(ImageRecord(scene(50), 50), workers=0).added == 1
+    command.reindex("visual", workers=0, loader=lambda point: scene(50))
+    assert service.remove(0) == 1
+    assert [image.id for image in command.images()] == [1, 50]
+
+
+def test_a_box_search_filters_on_a_long_field_that_another_writer_added(pair, monkeypatch):
+    monkeypatch.setattr("roi_qdrant.search.candidates.FEW", 0)
+    reader, writer = pair
+    writer.ingest([ImageRecord(scene(n), n, {"note": "x" * 300}) for n in range(3)], workers=0)
+    long_note = {"must": [{"key": "note", "match": {"value": "x" * 300}}]}
+    assert Finder(reader._store, reader._filter(long_note, None)).filters_regions is False
+    assert reader.search(scene(1), (0, 0, 60, 60), filter=long_note)[0].id == 1
 
 
 def test_of_two_reindexes_at_once_the_second_changes_nothing(pair, shared_photos):
