@@ -1,0 +1,78 @@
+"""The stored forms: keypoints in 12 bytes each, and a thumbnail of a few kilobytes."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from roi_qdrant.models import Array
+from roi_qdrant.profiles.keypoints.extraction import Keypoints, resized, stored_count
+from roi_qdrant.profiles.keypoints.vocabulary import vocabulary, words_of
+
+HEADER = np.dtype([("width", "<u2"), ("height", "<u2")])
+RECORD = np.dtype([("code", "<u8"), ("pose", "<u4")])
+PLACES, ANGLES, SCALES, SCALES_AN_OCTAVE = 1024, 64, 32, 5
+POSE = (PLACES, PLACES, SCALES, ANGLES, 2)
+"""The digits of a pose: x, y, scale, angle, and whether it is flipped."""
+
+THUMBNAIL_PIXELS, THUMBNAIL_BYTES = 42, 7  # for each keypoint that the picture may keep
+QUALITIES = (85, 70, 55, 40, 28, 18)
+
+
+def pack_keypoints(keypoints: Keypoints) -> bytes:
+    width, height = keypoints.size
+    codes, flipped = vocabulary().encode(keypoints.descriptors)
+    digits = (
+        (keypoints.places.real + 0.5) * (PLACES / width),
+        (keypoints.places.imag + 0.5) * (PLACES / height),
+        np.log2(np.abs(keypoints.frames)) * SCALES_AN_OCTAVE,
+        np.angle(keypoints.frames) * (ANGLES / 2 / np.pi) % ANGLES,
+        flipped,
+    )
+    records = np.empty(len(keypoints), RECORD)
+    records["pose"] = np.ravel_multi_index([digit.astype(int) for digit in digits], POSE, mode="clip")
+    records["code"] = codes
+    return np.array(keypoints.size, HEADER).tobytes() + records.tobytes()
+
+
+def unpack_keypoints(blob: bytes) -> Keypoints:
+    width, height = np.frombuffer(blob, HEADER, 1).item()
+    records = _records(blob)
+    x, y, scale, angle, flipped = np.unravel_index(records["pose"], POSE)
+    places = (x + 0.5) * (width / PLACES) - 0.5 + 1j * ((y + 0.5) * (height / PLACES) - 0.5)
+    frames = _SCALES[scale] * _TURNS[angle]
+    descriptors = vocabulary().decode(records["code"], flipped)
+    return Keypoints((width, height), places.astype(np.complex64), frames, descriptors)
+
+
+def stored_words(blob: bytes) -> Array:
+    """The word of each keypoint, the best first."""
+    return words_of(_records(blob)["code"])
+
+
+def _records(blob: bytes) -> Array:
+    return np.frombuffer(blob, RECORD, offset=HEADER.itemsize)
+
+
+_SCALES = (2 ** ((np.arange(SCALES) + 0.5) / SCALES_AN_OCTAVE)).astype(np.float32)
+_TURNS = np.exp(2j * np.pi * (np.arange(ANGLES) + 0.5) / ANGLES).astype(np.complex64)
+
+
+def pack_thumbnail(pixels: Array, working_size: tuple[int, int]) -> bytes:
+    """A JPEG of the best quality that fits, so that a smooth picture, with few keypoints, keeps most."""
+    count, (height, width) = stored_count(working_size), pixels.shape[:2]
+    factor = min((THUMBNAIL_PIXELS * count / (width * height)) ** 0.5, working_size[0] / width, 1)
+    small = resized(pixels, (max(round(width * factor), 1), max(round(height * factor), 1)))
+    small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
+    for quality in QUALITIES:
+        _, data = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])
+        if len(data) <= THUMBNAIL_BYTES * count:
+            break
+    return data.tobytes()
+
+
+def unpack_thumbnail(blob: bytes) -> Array:
+    """RGB pixels."""
+    pixels = cv2.imdecode(np.frombuffer(blob, np.uint8), cv2.IMREAD_COLOR)
+    assert pixels is not None
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)

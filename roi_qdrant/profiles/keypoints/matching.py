@@ -1,0 +1,109 @@
+"""Pairing the keypoints of two pictures, and finding the pairs that tell one story of turn and scale."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from roi_qdrant.models import Array
+from roi_qdrant.profiles.keypoints.extraction import Keypoints
+from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
+
+VOTERS = 64
+TURN_SLACK, PLACE_SLACK = 0.6, 0.35
+NEAREST_VOTER = 4.0  # pixels; nearer keypoints describe the same spot
+COMMONNESS, EVEN_ODDS, SOFTNESS = 0.5, 0.38, 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """Rows of the query's keypoints and of the hit's, and how much each pair is believed, from 0 to 1."""
+
+    ours: Array
+    theirs: Array
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.ours)
+
+    def __getitem__(self, rows: Array | slice) -> Pairs:
+        return Pairs(self.ours[rows], self.theirs[rows], self.weights[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Lead:
+    """Pairs that agree with one another, the most central first: a reason to look closer."""
+
+    pairs: Pairs
+    mirrored: bool
+    support: float
+
+
+class Matcher:
+    """A query's keypoints, made ready to be matched with many pictures."""
+
+    def __init__(self, keypoints: Keypoints) -> None:
+        words, descriptors = vocabulary(), keypoints.descriptors
+        self.keypoints = keypoints
+        self._evens = int((words.mirror > 0).sum())
+        self._columns = np.ascontiguousarray(descriptors.T)
+        # A patch near a centre is a common one, such as a plain dot, and needs a closer match to count.
+        commonness = self._either_way(words.centres).max(0, initial=0)
+        self._bars = EVEN_ODDS + COMMONNESS * commonness
+
+    def lead(self, hit: Keypoints) -> Lead | None:
+        """The largest group of nearest neighbours that agree on mirror, turn, scale and place."""
+        if not len(hit) or not len(self.keypoints):
+            return None
+        ours = self._either_way(hit.descriptors).argmax(1)
+        products = self.keypoints.descriptors[ours] * hit.descriptors
+        margins = (products @ vocabulary().facings.T - self._bars[ours, None]).ravel()
+        order = np.argsort(-margins)[: 2 * VOTERS]
+        order = order[firsts(2 * ours[order // 2] + order % 2)][:VOTERS]
+        theirs, mirrored = np.divmod(order, 2)
+        return strongest_group(self.keypoints, hit, Pairs(ours[theirs], theirs, _belief(margins[order])), mirrored)
+
+    def plausible_pairs(self, hit: Keypoints, mirrored: bool) -> Pairs:
+        """Every pair that would count if the geometry agreed, the best first."""
+        similarities = (hit.descriptors * vocabulary().facings[int(mirrored)]) @ self._columns
+        at = np.flatnonzero(similarities > self._bars - 3 * SOFTNESS)
+        theirs, ours = np.divmod(at, len(self.keypoints))
+        return Pairs(ours, theirs, _belief(similarities.ravel()[at] - self._bars[ours]))
+
+    def _either_way(self, descriptors: Array) -> Array:
+        """Similarities with the query's descriptors or with their mirror images, whichever is higher."""
+        odd = descriptors[:, self._evens :] @ self._columns[self._evens :]
+        np.abs(odd, out=odd)
+        odd += descriptors[:, : self._evens] @ self._columns[: self._evens]
+        return odd
+
+
+def strongest_group(query: Keypoints, hit: Keypoints, pairs: Pairs, mirrored: Array) -> Lead | None:
+    here, frames = query.places[pairs.ours], query.frames[pairs.ours]
+    here, frames = np.where(mirrored, here.conj(), here), np.where(mirrored, frames.conj(), frames)
+    there, turns = hit.places[pairs.theirs], hit.frames[pairs.theirs] / frames
+    ours, theirs = here - here[:, None], there - there[:, None]
+    apart, between = np.abs(theirs), (turns + turns[:, None]) / 2
+    agree = np.abs(turns - turns[:, None]) < TURN_SLACK * np.abs(between)
+    agree &= np.abs(theirs - between * ours) < PLACE_SLACK * apart
+    agree &= (mirrored == mirrored[:, None]) & (apart > NEAREST_VOTER)
+    roots = np.sqrt(pairs.weights)
+    links = agree * roots * roots[:, None]
+    # Chance links two pairs often, but seldom closes a triangle.
+    links *= 0.25 + links @ links
+    supports = links.sum(1)
+    seed = supports.argmax()
+    members = np.argsort(-links[seed], kind="stable")[: np.count_nonzero(links[seed] > 0.2 * links[seed].max())]
+    if not len(members):
+        return None
+    return Lead(pairs[np.r_[seed, members]], bool(mirrored[seed]), float(np.sqrt(supports[seed])))
+
+
+def firsts(values: Array) -> Array:
+    """The positions at which each value first appears, in order."""
+    return np.sort(np.unique(values, return_index=True)[1])
+
+
+def _belief(margins: Array) -> Array:
+    return 1 / (1 + np.exp(-margins / SOFTNESS))
