@@ -16,7 +16,7 @@ import numpy as np
 
 from roi_qdrant.profiles.keypoints.extraction import described_peaks, working_grey
 from roi_qdrant.profiles.keypoints.patches import LENGTH, mirrored, unit
-from roi_qdrant.profiles.keypoints.vocabulary import AXES, CENTRES, DIMENSIONS, PATH, Vocabulary, nearness
+from roi_qdrant.profiles.keypoints.vocabulary import AXES, CENTRES, DIMENSIONS, PATH, Vocabulary, ruler
 
 VIEWS_A_FOLDER = 600
 LETTERED_SHARE = 0.15
@@ -82,8 +82,8 @@ def fit_projection(vectors: np.ndarray, differences: np.ndarray) -> tuple[np.nda
 
 def assigned(rows: np.ndarray, centres: np.ndarray, mirror: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's centre, and the row as it faces that centre: mirrored, if that brings it nearer."""
-    parts = np.array_split(rows, len(rows) // 500)
-    nearest = np.concatenate([nearness(part, centres, mirror).argmax(1) for part in parts])
+    parts, nearness = np.array_split(rows, len(rows) // 500), ruler(centres, mirror)
+    nearest = np.concatenate([(part @ nearness[:-1] + nearness[-1]).argmax(1) for part in parts])
     return nearest % CENTRES, np.where(nearest[:, None] < CENTRES, rows, rows * mirror)
 
 

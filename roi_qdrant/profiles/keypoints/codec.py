@@ -7,7 +7,7 @@ import numpy as np
 
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.extraction import Keypoints, resized, stored_count
-from roi_qdrant.profiles.keypoints.vocabulary import vocabulary, words_of
+from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
 
 HEADER = np.dtype([("width", "<u2"), ("height", "<u2")])
 RECORD = np.dtype([("code", "<u8"), ("pose", "<u4")])
@@ -36,22 +36,26 @@ def pack_keypoints(keypoints: Keypoints) -> bytes:
 
 
 def unpack_keypoints(blob: bytes) -> Keypoints:
-    width, height = np.frombuffer(blob, HEADER, 1).item()
-    records = _records(blob)
-    x, y, scale, angle, flipped = np.unravel_index(records["pose"], POSE)
-    places = (x + 0.5) * (width / PLACES) - 0.5 + 1j * ((y + 0.5) * (height / PLACES) - 0.5)
-    frames = _SCALES[scale] * _TURNS[angle]
-    descriptors = vocabulary().decode(records["code"], flipped)
-    return Keypoints((width, height), places.astype(np.complex64), frames, descriptors)
+    size = size_of(blob)
+    return Keypoints(size, *unpack_records(records_of(blob), np.array(size))[:3])
 
 
-def stored_words(blob: bytes) -> Array:
-    """The word of each keypoint, the best first."""
-    return words_of(_records(blob)["code"])
+def size_of(blob: bytes) -> tuple[int, int]:
+    """The working size of the picture."""
+    return np.frombuffer(blob, HEADER, 1).item()
 
 
-def _records(blob: bytes) -> Array:
+def records_of(blob: bytes) -> Array:
+    """One RECORD for each keypoint, the best first."""
     return np.frombuffer(blob, RECORD, offset=HEADER.itemsize)
+
+
+def unpack_records(records: Array, sizes: Array) -> tuple[Array, Array, Array, Array]:
+    """Places, frames, descriptors and flips. `sizes` is one working size, or one for each record."""
+    x, y, scale, angle, flipped = np.unravel_index(records["pose"], POSE)
+    places = ((x + 0.5) * sizes[..., 0] + 1j * (y + 0.5) * sizes[..., 1]) / PLACES - (0.5 + 0.5j)
+    descriptors = vocabulary().decode(records["code"], flipped)
+    return places.astype(np.complex64), _SCALES[scale] * _TURNS[angle], descriptors, flipped
 
 
 _SCALES = (2 ** ((np.arange(SCALES) + 0.5) / SCALES_AN_OCTAVE)).astype(np.float32)

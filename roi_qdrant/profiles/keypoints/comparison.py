@@ -1,97 +1,123 @@
-"""Laying two aligned pictures over each other, and measuring how far they show the same thing."""
+"""How far two aligned pictures show the same thing.
+
+Edges are compared by direction alone. That sees through any change of tone, and a bold caption or
+watermark then counts for the pixels that it covers and no more.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from roi_qdrant.models import Array
-from roi_qdrant.profiles.keypoints.extraction import resized
-from roi_qdrant.profiles.keypoints.geometry import area_of, moved, overlap, scaling, zoom_at
+from roi_qdrant.profiles.keypoints.overlay import Overlay
 
-MOST_PIXELS, LEAST_PIXELS = 100 * 100, 60
-WINDOW = 9
-FAINT = 3.0  # grey levels
-BACKDROP_TOLERANCE, BACKDROP_SHARE = 8, 0.6
-
-
-class Sight:
-    """A picture's RGB pixels, to be seen at any scale. `size` is that of its keypoints' frame."""
-
-    def __init__(self, pixels: Array, size: tuple[int, int]) -> None:
-        self.pixels, self.size = pixels, size
-        self._halvings = [pixels]
-
-    @property
-    def sharpness(self) -> float:
-        """Its pixels to one of the frame's."""
-        return (self.pixels.shape[0] * self.pixels.shape[1] / self.size[0] / self.size[1]) ** 0.5
-
-    def seen(self, matrix: Array, shape: tuple[int, int], zoom: float) -> Array:
-        """The pixels through a matrix from the frame, which scales by about `zoom`."""
-        level = max(int(np.log2(self.sharpness / zoom) + 0.4), 0)
-        while len(self._halvings) <= level:
-            height, width = self._halvings[-1].shape[:2]
-            self._halvings.append(resized(self._halvings[-1], ((width + 1) // 2, (height + 1) // 2)))
-        pixels = self._halvings[level]
-        matrix = matrix @ scaling(pixels.shape[1::-1], self.size)
-        return cv2.warpPerspective(pixels, matrix, shape, borderMode=cv2.BORDER_REPLICATE)
-
-    @cached_property
-    def subject(self) -> Array | None:
-        """The complex corners of what stands on a plain backdrop, or None if there is no backdrop."""
-        pixels = self.pixels
-        rim = np.vstack([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-        color = np.sort(rim, 0)[len(rim) // 2].astype(float)
-        if (np.abs(rim - color).max(1) <= BACKDROP_TOLERANCE / 2).mean() < BACKDROP_SHARE:
-            return None
-        backdrop = cv2.inRange(pixels, color - 2 * BACKDROP_TOLERANCE, color + 2 * BACKDROP_TOLERANCE)
-        points = cv2.findNonZero(cv2.medianBlur(~backdrop, 3))
-        if points is None:
-            return None
-        hull = cv2.convexHull(points).reshape(-1, 2) @ [1, 1j]
-        return moved(scaling(pixels.shape[1::-1], self.size), hull)
+BLUR, WINDOW = 0.8, (7, 7)
+FAINT = 6.0  # grey levels across two pixels; an edge this strong counts half
+MIDDLE = 0.6  # of the way in from the rim, where a pixel counts in full
+RAREST = 0.03
+GREY_SPREAD = 2e-4
+LEAST_SPREAD = 2e-3
+DIFFERING, SPECK = 0.4, 0.08
 
 
-@dataclass(frozen=True, eq=False)
-class Overlay:
-    """What both pictures show, in one small frame."""
-
-    ours: Array  # (H, W, 3) uint8
-    theirs: Array
-    shared: Array  # (H, W) bool
-
-
-def overlay(query: Sight, hit: Sight, matrix: Array) -> Overlay | None:
-    """Both pictures at the sharpness of the blunter one. None if they share too little to compare."""
-    polygon = overlap(matrix, query.size, hit.size)
-    if len(polygon) < 3:
-        return None
-    subjects = [moved(matrix, query.subject)] if query.subject is not None else []
-    subjects += [hit.subject] if hit.subject is not None else []
-    # A cut-out's backdrop says nothing about a scene, but two backdrops must hold the same things.
-    subject = np.concatenate(subjects) if subjects else polygon
-    low, high = np.array([-1e9, -1e9]), np.array([1e9, 1e9])
-    for points in (polygon, subject):
-        low = np.maximum(low, [points.real.min(), points.imag.min()])
-        high = np.minimum(high, [points.real.max(), points.imag.max()])
-    if (high - low).min() < 1:
-        return None
-    zoom = zoom_at(matrix, moved(np.linalg.inv(matrix), polygon).mean())
-    scale = min(hit.sharpness, query.sharpness / max(zoom, 1e-6), (MOST_PIXELS / (high - low).prod()) ** 0.5)
-    width, height = np.ceil((high - low) * scale).astype(int).tolist()
-    framing = np.array([[scale, 0, -low[0] * scale - 0.5], [0, scale, -low[1] * scale - 0.5], [0, 0, 1]])
-    shared = _filled(moved(framing, polygon), width, height) & _filled(moved(framing, subject), width, height)
-    if shared.sum() < LEAST_PIXELS:
-        return None
-    ours = query.seen(framing @ matrix, (width, height), scale * zoom)
-    return Overlay(ours, hit.seen(framing, (width, height), scale), shared)
+@dataclass(frozen=True)
+class Comparison:
+    agreement: float  # the mean cosine between edges: 1 for a copy, 0 for strangers
+    mutual: float  # the same, only where both have an edge
+    exact: float  # the share of the edges whose whole neighbourhood agrees
+    detail: float  # how many pixels lie on shared edges that cross the commonest direction
+    paper: float  # the share of one flat colour in both, as on a page or a slide
+    color_likeness: float | None  # the correlation of their colours; None if either is grey
+    color_error: float | None  # the mean difference in log colour ratios, where the edges agree
+    changed: float  # the share of the area that lies in solid patches that differ
+    one_sided: float  # from 0 to 1: how much of the structure in those patches is in just one picture
 
 
-def _filled(points: Array, width: int, height: int) -> Array:
-    mask = np.zeros((height, width), np.uint8)
-    points = np.stack([points.real, points.imag], 1).clip(-1e4, 1e4).round().astype(np.int32)
-    return cv2.fillConvexPoly(mask, cv2.convexHull(points), 1) > 0
+def compare(overlay: Overlay) -> Comparison:
+    shared = overlay.shared
+    depth = cv2.distanceTransform(np.pad(shared, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    middle = np.minimum(depth / (MIDDLE * depth.max()), 1)  # frames and backgrounds lie at the rim
+    (x, y, ours), (u, v, theirs) = _edges(overlay.ours), _edges(overlay.theirs)
+    cosines = (x * u + y * v) / (ours * theirs + 0.1)
+    gain = ((_mean(ours, middle) + 0.1) / (_mean(theirs, middle) + 0.1)) ** 0.5
+    ours, theirs = (ours / gain) ** 2, (theirs * gain) ** 2
+    either, both = (power / (power + FAINT**2) for power in (np.maximum(ours, theirs), np.minimum(ours, theirs)))
+    either *= shared
+    edged = cv2.blur(either, WINDOW)
+    nearby = (cv2.blur(cosines * either, WINDOW) / (edged + 1e-3)).clip(0, 1)
+    soft = [cv2.blur(pixels, (5, 5)) for pixels in (overlay.ours, overlay.theirs)]
+    # A window's bars and text are few colours, and the picture in it is many.
+    rarity = 1 / (np.maximum(*(_commonness(pixels, shared) for pixels in soft)) + RAREST)
+    weights, firm = either * middle, nearby * nearby
+    changed = _solid((nearby < DIFFERING) & (edged > 0.25) & shared)
+    ours, theirs = float(ours[changed].sum()), float(theirs[changed].sum())
+    return Comparison(
+        min(_mean(cosines, weights), _mean(cosines, weights * rarity)),
+        _mean(cosines, both * middle),
+        _mean(firm * firm, weights),
+        _crossing(u, v, both * shared * cosines.clip(0)),
+        min(_flat_share(pixels, shared) for pixels in (overlay.ours, overlay.theirs)),
+        *_colors(soft, middle, middle * firm),
+        float(changed.sum() / shared.sum()),
+        abs(ours - theirs) / (ours + theirs + 1e-6),
+    )
+
+
+def _edges(pixels: Array) -> tuple[Array, Array, Array]:
+    grey = cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (5, 5), BLUR)
+    across, down = cv2.Sobel(grey, -1, 1, 0, ksize=1), cv2.Sobel(grey, -1, 0, 1, ksize=1)
+    return across, down, cv2.magnitude(across, down)
+
+
+def _mean(values: Array, weights: Array) -> float:
+    return float(np.vdot(values, weights) / (weights.sum() + 1e-6))
+
+
+def _commonness(pixels: Array, shared: Array) -> Array:
+    """For each pixel, the share of the area that has about its colour."""
+    bins = cv2.transform((pixels >> 5).astype(np.uint16), np.array([[64.0, 8, 1]]))
+    return (np.bincount(bins[shared], minlength=512) / shared.sum()).astype(np.float32).take(bins)
+
+
+def _flat_share(pixels: Array, shared: Array) -> float:
+    counts = np.bincount(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[shared], minlength=256)
+    return float(np.convolve(counts, np.ones(9)).max() / shared.sum())
+
+
+def _crossing(across: Array, down: Array, weights: Array) -> float:
+    """The weight of the edges along their weakest direction. A horizon alone fits too many pictures."""
+    weights = weights / (across * across + down * down + 1e-6)
+    xx, yy, xy = np.vdot(across * across, weights), np.vdot(down * down, weights), np.vdot(across * down, weights)
+    return float(xx + yy - np.hypot(xx - yy, 2 * xy)) / 2
+
+
+def _solid(mask: Array) -> Array:
+    side = max(round(SPECK * mask.size**0.5) | 1, 3)
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((side, side), np.uint8)) > 0
+
+
+def _colors(soft: list[Array], everywhere: Array, agreeing: Array) -> tuple[float | None, float | None]:
+    """Colours as log ratios about their mean, so that neither shade nor white balance matters."""
+    everywhere, agreeing = ((weights[::2, ::2].ravel() + 1e-9) for weights in (everywhere, agreeing))
+    everywhere, agreeing = everywhere / everywhere.sum(), agreeing / agreeing.sum()
+    ratios = []
+    for pixels in soft:
+        channels = pixels[::2, ::2].reshape(-1, 3).T.astype(np.float32, order="C")
+        red, green, blue = np.log(channels + (0.15 * (channels @ everywhere).mean() + 2))
+        ratios.append(np.stack([red - green, (red + green) / 2 - blue]))
+
+    def centred(weights: Array) -> tuple[Array, Array, float, float]:
+        ours, theirs = (ratio - (ratio @ weights)[:, None] for ratio in ratios)
+        return ours, theirs, float((ours**2 @ weights).sum()), float((theirs**2 @ weights).sum())
+
+    ours, theirs, our_spread, their_spread = centred(everywhere)
+    if min(our_spread, their_spread) < GREY_SPREAD:
+        return None, None
+    likeness = float((ours * theirs @ everywhere).sum()) + LEAST_SPREAD
+    likeness /= ((our_spread + LEAST_SPREAD) * (their_spread + LEAST_SPREAD)) ** 0.5
+    ours, theirs, our_spread, their_spread = centred(agreeing)
+    vividness = min(max((our_spread / (their_spread + 1e-9)) ** 0.5, 0.6), 1.5)
+    return likeness, float(np.sqrt(((ours - vividness * theirs) ** 2).sum(0)) @ agreeing)

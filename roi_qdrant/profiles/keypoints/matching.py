@@ -50,7 +50,7 @@ class Matcher:
         self._columns = np.ascontiguousarray(descriptors.T)
         # A patch near a centre is a common one, such as a plain dot, and needs a closer match to count.
         commonness = self._either_way(words.centres).max(0, initial=0)
-        self._bars = EVEN_ODDS + COMMONNESS * commonness
+        self.bars = EVEN_ODDS + COMMONNESS * commonness
 
     def lead(self, hit: Keypoints) -> Lead | None:
         """The largest group of nearest neighbours that agree on mirror, turn, scale and place."""
@@ -58,18 +58,25 @@ class Matcher:
             return None
         ours = self._either_way(hit.descriptors).argmax(1)
         products = self.keypoints.descriptors[ours] * hit.descriptors
-        margins = (products @ vocabulary().facings.T - self._bars[ours, None]).ravel()
+        margins = (products @ vocabulary().facings.T - self.bars[ours, None]).ravel()
         order = np.argsort(-margins)[: 2 * VOTERS]
         order = order[firsts(2 * ours[order // 2] + order % 2)][:VOTERS]
         theirs, mirrored = np.divmod(order, 2)
-        return strongest_group(self.keypoints, hit, Pairs(ours[theirs], theirs, _belief(margins[order])), mirrored)
+        pairs, query = Pairs(ours[theirs], theirs, belief(margins[order])), self.keypoints
+        here, there = (query.places[pairs.ours], query.frames[pairs.ours]), (hit.places[theirs], hit.frames[theirs])
+        links = agreements(here, there, pairs.weights, mirrored == 1)
+        seed = links.sum(1).argmax()
+        members = np.argsort(-links[seed])[: np.count_nonzero(links[seed] > 0.2 * links[seed].max())]
+        if not len(members):
+            return None
+        return Lead(pairs[np.r_[seed, members]], bool(mirrored[seed]), float(support(links)))
 
     def plausible_pairs(self, hit: Keypoints, mirrored: bool) -> Pairs:
-        """Every pair that would count if the geometry agreed, the best first."""
+        """Every pair that would count if the geometry agreed, in no order."""
         similarities = (hit.descriptors * vocabulary().facings[int(mirrored)]) @ self._columns
-        at = np.flatnonzero(similarities > self._bars - 3 * SOFTNESS)
+        at = np.flatnonzero(similarities > self.bars - 3 * SOFTNESS)
         theirs, ours = np.divmod(at, len(self.keypoints))
-        return Pairs(ours, theirs, _belief(similarities.ravel()[at] - self._bars[ours]))
+        return Pairs(ours, theirs, belief(similarities.ravel()[at] - self.bars[ours]))
 
     def _either_way(self, descriptors: Array) -> Array:
         """Similarities with the query's descriptors or with their mirror images, whichever is higher."""
@@ -79,25 +86,25 @@ class Matcher:
         return odd
 
 
-def strongest_group(query: Keypoints, hit: Keypoints, pairs: Pairs, mirrored: Array) -> Lead | None:
-    here, frames = query.places[pairs.ours], query.frames[pairs.ours]
-    here, frames = np.where(mirrored, here.conj(), here), np.where(mirrored, frames.conj(), frames)
-    there, turns = hit.places[pairs.theirs], hit.frames[pairs.theirs] / frames
-    ours, theirs = here - here[:, None], there - there[:, None]
-    apart, between = np.abs(theirs), (turns + turns[:, None]) / 2
-    agree = np.abs(turns - turns[:, None]) < TURN_SLACK * np.abs(between)
-    agree &= np.abs(theirs - between * ours) < PLACE_SLACK * apart
-    agree &= (mirrored == mirrored[:, None]) & (apart > NEAREST_VOTER)
-    roots = np.sqrt(pairs.weights)
-    links = agree * roots * roots[:, None]
+def agreements(ours: tuple[Array, Array], theirs: tuple[Array, Array], weights: Array, mirrored: Array) -> Array:
+    """(..., M, M): how firmly each two of M pairs agree. Each side is its keypoints' places and frames."""
+    here, frames = (np.where(mirrored, column.conj(), column) for column in ours)
+    there, turns = theirs[0], theirs[1] / frames
+    down, across = np.s_[..., :, None], np.s_[..., None, :]
+    steps, between = there[across] - there[down], (turns / 2)[across] + (turns / 2)[down]
+    apart = np.abs(steps)
+    agree = np.abs(turns[across] - turns[down]) < TURN_SLACK * np.abs(between)
+    agree &= np.abs(steps - between * (here[across] - here[down])) < PLACE_SLACK * apart
+    agree &= (mirrored[across] == mirrored[down]) & (apart > NEAREST_VOTER)
+    roots = np.sqrt(weights)
+    links = agree * roots[across] * roots[down]
     # Chance links two pairs often, but seldom closes a triangle.
-    links *= 0.25 + links @ links
-    supports = links.sum(1)
-    seed = supports.argmax()
-    members = np.argsort(-links[seed], kind="stable")[: np.count_nonzero(links[seed] > 0.2 * links[seed].max())]
-    if not len(members):
-        return None
-    return Lead(pairs[np.r_[seed, members]], bool(mirrored[seed]), float(np.sqrt(supports[seed])))
+    return links * (0.25 + links @ links)
+
+
+def support(links: Array) -> Array:
+    """About how many believable pairs the best group holds, less one."""
+    return np.sqrt(links.sum(-1).max(-1))
 
 
 def firsts(values: Array) -> Array:
@@ -105,5 +112,5 @@ def firsts(values: Array) -> Array:
     return np.sort(np.unique(values, return_index=True)[1])
 
 
-def _belief(margins: Array) -> Array:
+def belief(margins: Array) -> Array:
     return 1 / (1 + np.exp(-margins / SOFTNESS))

@@ -10,6 +10,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,14 @@ WORDS = CENTRES << AXES
 NEAR_CENTRES, DOUBTFUL_AXES = 3, 3
 CROSSING_COST = 0.8
 PATH = Path(__file__).with_name("vocabulary.npz")
+
+
+class NearWords(NamedTuple):
+    """Arrays of (keypoints, count), the likeliest first."""
+
+    words: Array
+    costs: Array  # 0 for the keypoint's own word
+    flipped: Array  # whether it is the mirror image that is near the word
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +52,7 @@ class Vocabulary:
 
         A code is the word, above the sign of what the word leaves over in each dimension.
         """
-        flipped, centres = np.divmod(nearness(descriptors, self.centres, self.mirror).argmax(1), CENTRES)
+        flipped, centres = np.divmod(self._nearness(descriptors).argmax(1), CENTRES)
         facing, along = self._along_axes(descriptors, centres, flipped)
         words = centres << AXES | (along > 0) @ (1 << np.arange(AXES))
         signs = np.zeros((len(words), 64), bool)
@@ -67,11 +76,11 @@ class Vocabulary:
             words >> AXES // 2, 0
         )
 
-    def near_words(self, descriptors: Array, count: int) -> tuple[Array, Array]:
-        """(N, count) twice: the likeliest words of another view of each patch, and costs that rise from 0."""
-        table, rows = nearness(descriptors, self.centres, self.mirror), np.arange(len(descriptors))
-        crossed = _bits(DOUBTFUL_AXES).T
-        words, costs, best = [], [], table.max(1)
+    def near_words(self, descriptors: Array, count: int) -> NearWords:
+        """The `count` likeliest words for another view of each patch."""
+        table, rows = self._nearness(descriptors), np.arange(len(descriptors))
+        crossed, best = _bits(DOUBTFUL_AXES).T.astype(np.float32), table.max(1)
+        words, costs, flips = [], [], []
         for _ in range(NEAR_CENTRES):
             nearest = table.argmax(1)
             further, table[rows, nearest] = 2 * (best - table[rows, nearest]), -np.inf
@@ -79,10 +88,19 @@ class Vocabulary:
             _, along = self._along_axes(descriptors, centres, flipped)
             doubtful = np.argsort(np.abs(along), 1)[:, :DOUBTFUL_AXES]
             word = centres << AXES | (along > 0) @ (1 << np.arange(AXES))
-            words.append(word[:, None] ^ (1 << doubtful) @ crossed)
+            words.append(word[:, None] ^ ((1 << doubtful).astype(np.float32) @ crossed).astype(int))
             costs.append(further[:, None] + CROSSING_COST * np.abs(along[rows[:, None], doubtful]) @ crossed)
-        cheapest = rows[:, None], np.argsort(np.hstack(costs), 1)[:, :count]
-        return np.hstack(words)[cheapest], np.hstack(costs)[cheapest]
+            flips.append(flipped)
+        cheapest = np.argsort(np.hstack(costs), 1)[:, :count]
+        at = rows[:, None], cheapest
+        return NearWords(np.hstack(words)[at], np.hstack(costs)[at], np.array(flips)[cheapest >> DOUBTFUL_AXES, at[0]])
+
+    def _nearness(self, descriptors: Array) -> Array:
+        return np.hstack([descriptors, np.ones((len(descriptors), 1), np.float32)]) @ self._ruler
+
+    @cached_property
+    def _ruler(self) -> Array:
+        return ruler(self.centres, self.mirror)
 
     def _along_axes(self, descriptors: Array, centres: Array, flipped: Array) -> tuple[Array, Array]:
         facing = descriptors * self.facings.take(flipped, 0)
@@ -100,12 +118,10 @@ class Vocabulary:
         return low.reshape(-1, DIMENSIONS), high.reshape(-1, DIMENSIONS)
 
 
-def nearness(descriptors: Array, centres: Array, mirror: Array) -> Array:
-    """(N, 2 × centres): how near each centre is, then each one's mirror image. Higher is nearer."""
-    both = np.vstack([centres, centres * mirror])
-    table = descriptors @ both.T
-    table -= (both**2).sum(1) / 2
-    return table
+def ruler(centres: Array, mirror: Array) -> Array:
+    """A matrix that takes a descriptor, followed by a 1, to its nearness to each centre and each mirror image."""
+    both = np.vstack([centres, centres * mirror]).T
+    return np.vstack([both, -(both**2).sum(0) / 2])
 
 
 def words_of(codes: Array) -> Array:
