@@ -14,8 +14,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from roi_qdrant.features.vectors import unit
 from roi_qdrant.profiles.keypoints.extraction import described_peaks, working_grey
-from roi_qdrant.profiles.keypoints.patches import LENGTH, mirrored, unit
+from roi_qdrant.profiles.keypoints.patches import LENGTH, mirrored
 from roi_qdrant.profiles.keypoints.vocabulary import AXES, CENTRES, DIMENSIONS, PATH, Vocabulary, ruler
 
 VIEWS_A_FOLDER = 600

@@ -8,16 +8,16 @@ import numpy as np
 
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.codec import RECORD, records_of, size_of, unpack_records
-from roi_qdrant.profiles.keypoints.extraction import USUAL_COUNT, Keypoints
+from roi_qdrant.profiles.keypoints.extraction import USUAL_COUNT
 from roi_qdrant.profiles.keypoints.matching import Matcher, agreements, belief, firsts, support
-from roi_qdrant.profiles.keypoints.vocabulary import AXES, WORDS, NearWords, vocabulary, words_of
+from roi_qdrant.profiles.keypoints.vocabulary import AXES, WORDS, vocabulary, words_of
 
 Sparse = tuple[list[int], list[float]]
 
 BURST_POWER, LENGTH_POWER = 0.3, 0.25
 PROBED_WORDS, PROBE_COOLNESS, LEAST_PROBED = 4, 0.06, 0.12
 FULL_SCALE, SCALE_POWER = 5.0, 1.5
-NEAR_WORDS = 12
+DEPTH, TILE_DEPTH, TILE_KEYPOINTS = 120, 12, 400
 VOTERS, LEAST_BELIEF = 20, 0.1
 
 
@@ -34,8 +34,19 @@ def short_probe(blob: bytes, count: int = 96) -> Sparse:
     return _strongest_of_each(words[:count], _burst_weights(words)[:count])
 
 
-def probe(keypoints: Keypoints, near: NearWords, rows: Array | slice = slice(None)) -> Sparse:
+def probes(matcher: Matcher) -> list[tuple[Sparse, int]]:
+    """Sparse queries and their depths. A large picture is also asked by tiles, or a small thing in it would drown."""
+    keypoints = matcher.keypoints
+    across = int((len(keypoints) / TILE_KEYPOINTS) ** 0.5 + 0.3)
+    rows, columns = keypoints.places.imag / keypoints.size[1], keypoints.places.real / keypoints.size[0]
+    tiles = (rows * across).astype(int) * across + (columns * across).astype(int)
+    parts = [(_probe(matcher, tiles == tile), TILE_DEPTH) for tile in np.unique(tiles) if across > 1]
+    return [(_probe(matcher, slice(None)), DEPTH), *parts]
+
+
+def _probe(matcher: Matcher, rows: Array | slice) -> Sparse:
     """A query's likely words. Fine keypoints count less, since a copy at another size lacks them."""
+    keypoints, near = matcher.keypoints, matcher.near
     words, costs = near.words[rows, :PROBED_WORDS], near.costs[rows, :PROBED_WORDS]
     weights = np.minimum(np.abs(keypoints.frames[rows]) / FULL_SCALE, 1) ** SCALE_POWER
     values = np.exp(-costs / PROBE_COOLNESS) * (weights * _burst_weights(words[:, 0]))[:, None]
@@ -43,9 +54,9 @@ def probe(keypoints: Keypoints, near: NearWords, rows: Array | slice = slice(Non
     return _strongest_of_each(words[kept], values[kept])
 
 
-def votes(matcher: Matcher, near: NearWords, blobs: Sequence[bytes]) -> Array:
+def votes(matcher: Matcher, blobs: Sequence[bytes]) -> Array:
     """Each image's support, from only those of its keypoints whose words the query expects."""
-    query, each = matcher.keypoints, [records_of(blob) for blob in blobs]
+    query, near, each = matcher.keypoints, matcher.near, [records_of(blob) for blob in blobs]
     expected = np.full(WORDS, -1, np.int32)
     # The likeliest claim on a word is written last.
     expected[near.words.T[::-1]] = (2 * np.arange(len(query)) + near.flipped.T)[::-1]

@@ -9,6 +9,7 @@ from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.extraction import Keypoints, resized, stored_count
 from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
 
+KEYPOINTS, THUMBNAIL = "points", "thumbnail"  # the names of the blobs
 HEADER = np.dtype([("width", "<u2"), ("height", "<u2")])
 RECORD = np.dtype([("code", "<u8"), ("pose", "<u4")])
 PLACES, ANGLES, SCALES, SCALES_AN_OCTAVE = 1024, 64, 32, 5

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.extraction import Keypoints
-from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
+from roi_qdrant.profiles.keypoints.vocabulary import NearWords, vocabulary
 
-VOTERS = 64
+VOTERS, NEAR_WORDS = 64, 12
 TURN_SLACK, PLACE_SLACK = 0.6, 0.35
 NEAREST_VOTER = 4.0  # pixels; nearer keypoints describe the same spot
 COMMONNESS, EVEN_ODDS, SOFTNESS = 0.5, 0.38, 0.05
@@ -51,6 +52,10 @@ class Matcher:
         # A patch near a centre is a common one, such as a plain dot, and needs a closer match to count.
         commonness = self._either_way(words.centres).max(0, initial=0)
         self.bars = EVEN_ODDS + COMMONNESS * commonness
+
+    @cached_property
+    def near(self) -> NearWords:
+        return vocabulary().near_words(self.keypoints.descriptors, NEAR_WORDS)
 
     def lead(self, hit: Keypoints) -> Lead | None:
         """The largest group of nearest neighbours that agree on mirror, turn, scale and place."""

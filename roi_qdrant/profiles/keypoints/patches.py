@@ -12,6 +12,7 @@ from functools import cache
 import cv2
 import numpy as np
 
+from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.detection import Peaks, stride_of
 
@@ -77,10 +78,6 @@ def mirrored(vectors: Array) -> Array:
     """The gradient vectors of the same patches in a mirror."""
     signs = np.array([1, 1, -1, 1, -1, 1, -1], np.float32)[:, None, None]
     return (vectors.reshape(-1, PLANES, POOLS, POOLS)[:, :, ::-1] * signs).reshape(-1, LENGTH)
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + np.float32(1e-12))[:, None]
 
 
 def _gradients(

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from roi_qdrant.features.vectors import load_arrays, unit
 from roi_qdrant.models import Array
-from roi_qdrant.profiles.keypoints.patches import unit
 
 DIMENSIONS = 47
 CENTRES, AXES = 512, 8
@@ -135,5 +135,4 @@ def _bits(count: int) -> Array:
 
 @cache
 def vocabulary() -> Vocabulary:
-    with np.load(PATH) as tables:
-        return Vocabulary(**{name: tables[name].astype(np.float32) for name in tables})
+    return Vocabulary(**load_arrays(PATH))

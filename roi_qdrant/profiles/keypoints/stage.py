@@ -1,0 +1,71 @@
+"""The verify stage of a search. Each step costs more for an image than the last, and sees fewer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+
+from roi_qdrant.profiles.base import Finalists, Verdict
+from roi_qdrant.profiles.keypoints.candidates import votes
+from roi_qdrant.profiles.keypoints.codec import KEYPOINTS
+from roi_qdrant.profiles.keypoints.verdict import VERIFIED
+from roi_qdrant.profiles.keypoints.verification import Match, by_keypoints, by_pixels
+from roi_qdrant.profiles.keypoints.views import View
+
+UNJUDGED_SHARE = VERIFIED / 2
+VOTED, FAVOURITES = 160, 40
+"""How many candidates vote, unless the lookups found more, and how many of the first part's best always do."""
+PATIENCE, SLID = 6, 1
+"""Matching stops after this many candidates in a row without a verified one."""
+CHANCE_VOTES, STRONG_VOTES, MOST_MISSES = 0.8, 3.0, 24
+LEAST_MATCHED = 3
+LEAST_SUPPORT = 1.5
+
+
+def judge(query: View, finalists: Finalists) -> dict[int, Verdict]:
+    scores = finalists.scores
+    ranked = [image for image in np.argsort(-scores, kind="stable").tolist() if scores[image] >= 0]
+    looked_up = [image for image in ranked if finalists.looked_up[image] > 0]
+    blobs = finalists.blobs([*dict.fromkeys(looked_up + ranked[: max(VOTED - len(looked_up), FAVOURITES)])])
+    ranked = [image for image in ranked if image in blobs]
+
+    @cache
+    def view(image: int) -> View:
+        return View.of_blobs(blobs[image], tuple(finalists.sizes[image].tolist()))
+
+    def matched(image: int) -> Match | None:
+        lead = query.matcher.lead(view(image).keypoints)
+        return by_keypoints(query, view(image), lead) if lead and lead.support > LEAST_SUPPORT else None
+
+    matches: dict[int, Match | None] = {}
+    misses = 0
+    for image, support in _by_votes(query, {image: blobs[image][KEYPOINTS] for image in ranked}):
+        hopeless = support < CHANCE_VOTES and len(matches) >= LEAST_MATCHED
+        if hopeless or misses >= (MOST_MISSES if support > STRONG_VOTES else PATIENCE):
+            break
+        found = matches[image] = matched(image)
+        misses = 0 if found and found.verified else misses + 1
+    # Words miss what has few keypoints, so the first part's best are matched whatever their votes.
+    for place, image in enumerate(ranked):
+        found = matches[image] = matches[image] if image in matches else matched(image)
+        if place < SLID and not (found and found.verified):
+            found = matches[image] = by_pixels(query, view(image)) or found
+        if not (found and found.verified):
+            break
+    return {image: _verdict(found, float(scores[image])) for image, found in matches.items() if found and found.score}
+
+
+def _by_votes(query: View, keypoints: dict[int, bytes]) -> Iterator[tuple[int, float]]:
+    images, supports = [*keypoints], votes(query.matcher, [*keypoints.values()])
+    return ((images[at], float(supports[at])) for at in np.argsort(-supports, kind="stable"))
+
+
+def _verdict(match: Match, score: float) -> Verdict:
+    if not match.verified:  # a near miss lifts the first part's score, and never up to VERIFIED
+        lifted = match.score + (1 - match.score / VERIFIED) * UNJUDGED_SHARE * score
+        return Verdict(lifted, box=match.box if match.score > UNJUDGED_SHARE else None)
+    outline = tuple((x, y) for x, y in match.outline.round(1).tolist())
+    points = [((x, y), (u, v)) for x, y, u, v in match.points.round(1).tolist()]
+    return Verdict(match.score, True, match.box, outline, points)
