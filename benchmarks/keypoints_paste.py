@@ -20,7 +20,9 @@ WIDTH, HEIGHT, SHARE = 4000, 3000, 0.02
 ORIGINALS = 600
 
 
-def pasted(photo: Path, spares: list[Path], across: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def pasted(
+    photo: Path, spares: list[Path], across: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """The large picture, and the photo's corners in it."""
     tile = -(-WIDTH // across), -(-HEIGHT // across)
     tiles = [cv2.resize(cv2.imread(str(path)), tile) for path in rng.choice(spares, across**2)]
@@ -72,4 +74,6 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(sorted(options.photos.glob("*.jpg")), options.count, options.profile, options.seed, Path(scratch))
+        main(
+            sorted(options.photos.glob("*.jpg")), options.count, options.profile, options.seed, Path(scratch)
+        )

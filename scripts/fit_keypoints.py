@@ -60,7 +60,9 @@ def vectors_and_differences(grey: np.ndarray, rng: np.random.Generator) -> tuple
     def warped(points: np.ndarray, shift: float) -> np.ndarray:
         return [1, 1j] @ matrix @ [points.real, points.imag, np.full(len(points), shift)]
 
-    ours, theirs = np.nonzero(np.abs(warped(places, 1)[:, None] - seen_places) < 1 + 0.6 * np.abs(seen_frames))
+    ours, theirs = np.nonzero(
+        np.abs(warped(places, 1)[:, None] - seen_places) < 1 + 0.6 * np.abs(seen_frames)
+    )
     alike = np.abs(np.log(warped(frames[ours], 0) / seen_frames[theirs])) < 0.5
     return np.vstack([vectors, seen[::3]]), vectors[ours[alike]] - seen[theirs[alike]]
 
@@ -93,7 +95,9 @@ def fit_centres(rows: np.ndarray, mirror: np.ndarray, rng: np.random.Generator) 
     for _ in range(ROUNDS):
         nearest, facing = assigned(rows[rng.integers(len(rows), size=SAMPLE)], centres, mirror)
         sums = np.stack([np.bincount(nearest, column, CENTRES) for column in facing.T], 1)
-        centres = ((sums + centres) / (np.bincount(nearest, minlength=CENTRES)[:, None] + 1)).astype(np.float32)
+        centres = ((sums + centres) / (np.bincount(nearest, minlength=CENTRES)[:, None] + 1)).astype(
+            np.float32
+        )
     return centres
 
 

@@ -22,6 +22,7 @@ BUILT_IN = {
     "visual": "roi_qdrant.profiles.visual:VisualProfile",
     "paper": "roi_qdrant.profiles.paper:PaperProfile",
     "semantic": "roi_qdrant.profiles.semantic:SemanticProfile",
+    "keypoints": "roi_qdrant.profiles.keypoints:KeypointsProfile",
 }
 
 

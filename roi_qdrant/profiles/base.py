@@ -101,10 +101,11 @@ class Part(BaseModel):
 
     def make_example(self, picture: Picture, box: Box | None) -> Any:
         """Describe a query, in any form that `lookups` and `judge` understand."""
-        return self.stored_example(self.make_blobs(Picture(picture.crop(box), box[2:]) if box else picture))
+        asked = Picture(picture.crop(box), box[2:]) if box else picture
+        return self.stored_example(self.make_blobs(asked), asked.size)
 
-    def stored_example(self, blobs: Mapping[str, bytes]) -> Any:
-        """The same, for a stored image as the query."""
+    def stored_example(self, blobs: Mapping[str, bytes], size: tuple[int, int]) -> Any:
+        """The same, for a stored image of this width and height as the query."""
         return blobs
 
     def lookups(self, example: Any) -> Sequence[Lookup]:

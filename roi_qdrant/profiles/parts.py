@@ -116,7 +116,7 @@ class Parts:
         return [part.qualified(name) for part in self.staged for name in part.blob_names]
 
     def stored_query(self, features: Features, blobs: Blobs) -> Query:
-        examples = {one.name: one.stored_example(one.own_blobs(blobs)) for one in self.staged}
+        examples = {one.name: one.stored_example(one.own_blobs(blobs), features.size) for one in self.staged}
         return Query(features, examples=examples)
 
     def _extract(self, part: Part, picture: Picture, boxes: Sequence[Box]) -> tuple[Blobs, Features | None]:

@@ -3,11 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from qdrant_client import models
 
-from roi_qdrant import ImageIndex, Stored
-from roi_qdrant.models import Picture
-from roi_qdrant.profiles.keypoints import KeypointsProfile
-from roi_qdrant.profiles.keypoints.codec import KEYPOINTS, unpack_keypoints
+from roi_qdrant import ImageIndex, ImageRecord, Stored
 from tests.photos import save
 from tests.profiles.keypoint_photos import SIZE, busy, corners, lettered, placed
 
@@ -24,8 +22,8 @@ def index(request, tmp_path_factory):
         "blank": np.zeros((50, 50, 3), np.uint8),
     }
     with ImageIndex.open(folder / "store", profile=request.param) as index:
-        for name, pixels in pictures.items():
-            index.add(save(pixels, folder / f"{name}.jpg"), id=name, metadata={"name": name})
+        files = {name: save(pixels, folder / f"{name}.jpg") for name, pixels in pictures.items()}
+        index.ingest([ImageRecord(file, name, {"name": name}) for name, file in files.items()], workers=0)
         yield index
 
 
@@ -38,7 +36,7 @@ def test_verified_hits_come_first_and_alone_score_over_a_half(index):
 
 
 def test_a_small_paste_is_outlined_in_the_pixels_of_the_file(index):
-    [hit] = index.search(busy(1), where={"name": "wall"})
+    [hit] = index.search(busy(1), where="name=wall")
     assert np.abs(np.array(hit.outline) - PASTED_AT).max() < 10
     assert hit.box == pytest.approx((1900, 700, 400, 300), abs=10)
     ours, theirs = np.transpose(hit.points, (1, 0, 2))
@@ -64,11 +62,21 @@ def test_a_stored_image_finds_what_is_inside_it(index):
     assert np.abs(theirs * 1.25 + PASTED_AT[0] - ours).mean() < 3
 
 
-def test_the_stored_form_does_not_drift():
-    """A change here ruins every index: it needs a new version of the part."""
-    y, x = np.indices((260, 360))
-    spots = ((90, 80, 6, 120), (101, 84, 3, -70), (250, 170, 12, -90), (236, 150, 5, 60))
-    grey = 110 + sum(peak * np.exp(-((x - u) ** 2 + (y - v) ** 2) / 2 / size**2) for u, v, size, peak in spots)
-    pixels = grey.round().astype(np.uint8)[..., None].repeat(3, 2)
-    found = unpack_keypoints(KeypointsProfile().make_blobs(Picture(pixels, (360, 260)))[KEYPOINTS])
-    print(found.places[:2], found.frames[:2], found.descriptors[0].round(2).tolist())
+def test_a_reindex_adds_the_verdict_to_search_rerank_and_hybrid(client, tmp_path):
+    client.create_collection("theirs", models.VectorParams(size=1, distance=models.Distance.DOT))
+    files = [str(save(busy(seed), tmp_path / f"{seed}.jpg")) for seed in range(4)]
+    points = [models.PointStruct(id=n, vector=[4 - n], payload={"file": files[n]}) for n in range(4)]
+    client.upsert("theirs", points)
+    query = busy(3)[40:200, 280:60:-1]
+    with ImageIndex.open(client) as index:
+        index.attach("theirs", "file", tmp_path, workers=0)
+        index.reindex("visual+keypoints", workers=0)
+        theirs = client.query_points("theirs", [1.0])
+        for hits in (index.search(query), index.rerank(query, theirs), index.hybrid(query, query=[1.0])):
+            assert [hit.verified for hit in hits] == [True, False, False, False]
+            assert hits[0].id == 3
+            assert hits[0].box == pytest.approx((61, 40, 220, 160), abs=2)
+        assert [hit.id for hit in index.rerank(query, theirs, verify="only")] == [3]
+        assert index.rerank(query, [0, 1, 2], verify="only") == []
+        others = models.Filter(must=[models.HasIdCondition(has_id=[0, 1])])
+        assert index.hybrid(query, query=[1.0], query_filter=others, verify="only") == []

@@ -1,4 +1,4 @@
-"""`keypoints`: says for certain that this very thing is in a picture, and outlines it. See docs/keypoints.md."""
+"""`keypoints`: says that this very thing is in a picture, and outlines it. See docs/keypoints.md."""
 
 from roi_qdrant.profiles.keypoints.candidates import short_probe
 from roi_qdrant.profiles.keypoints.profile import KeypointsProfile

@@ -1,4 +1,4 @@
-"""Choosing the few images worth matching in full: sparse vectors of words, then a vote among their keypoints."""
+"""Choosing the few images worth matching in full: by their words, then by a vote of their keypoints."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def short_probe(blob: bytes, count: int = 96) -> Sparse:
 
 
 def probes(matcher: Matcher) -> list[tuple[Sparse, int]]:
-    """Sparse queries and their depths. A large picture is also asked by tiles, or a small thing in it would drown."""
+    """Sparse queries and their depths. A large picture is also asked by tiles, lest a small thing drown."""
     keypoints = matcher.keypoints
     across = int((len(keypoints) / TILE_KEYPOINTS) ** 0.5 + 0.3)
     rows, columns = keypoints.places.imag / keypoints.size[1], keypoints.places.real / keypoints.size[0]

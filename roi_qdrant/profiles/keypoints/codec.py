@@ -43,7 +43,8 @@ def unpack_keypoints(blob: bytes) -> Keypoints:
 
 def size_of(blob: bytes) -> tuple[int, int]:
     """The working size of the picture."""
-    return np.frombuffer(blob, HEADER, 1).item()
+    width, height = np.frombuffer(blob, HEADER, 1)[0].tolist()
+    return width, height
 
 
 def records_of(blob: bytes) -> Array:
@@ -70,7 +71,9 @@ def pack_thumbnail(pixels: Array, working_size: tuple[int, int]) -> bytes:
     small = resized(pixels, (max(round(width * factor), 1), max(round(height * factor), 1)))
     small = cv2.cvtColor(small, cv2.COLOR_RGB2BGR)
     for quality in QUALITIES:
-        _, data = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1])
+        _, data = cv2.imencode(
+            ".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
+        )
         if len(data) <= THUMBNAIL_BYTES * count:
             break
     return data.tobytes()

@@ -44,7 +44,9 @@ def compare(overlay: Overlay) -> Comparison:
     cosines = (x * u + y * v) / (ours * theirs + 0.1)
     gain = ((_mean(ours, middle) + 0.1) / (_mean(theirs, middle) + 0.1)) ** 0.5
     ours, theirs = (ours / gain) ** 2, (theirs * gain) ** 2
-    either, both = (power / (power + FAINT**2) for power in (np.maximum(ours, theirs), np.minimum(ours, theirs)))
+    either, both = (
+        power / (power + FAINT**2) for power in (np.maximum(ours, theirs), np.minimum(ours, theirs))
+    )
     either *= shared
     edged = cv2.blur(either, WINDOW)
     nearby = (cv2.blur(cosines * either, WINDOW) / (edged + 1e-3)).clip(0, 1)
@@ -53,7 +55,7 @@ def compare(overlay: Overlay) -> Comparison:
     rarity = 1 / (np.maximum(*(_commonness(pixels, shared) for pixels in soft)) + RAREST)
     weights, firm = either * middle, nearby * nearby
     changed = _solid((nearby < DIFFERING) & (edged > 0.25) & shared)
-    ours, theirs = float(ours[changed].sum()), float(theirs[changed].sum())
+    our_change, their_change = float(ours[changed].sum()), float(theirs[changed].sum())
     return Comparison(
         min(_mean(cosines, weights), _mean(cosines, weights * rarity)),
         _mean(cosines, both * middle),
@@ -62,7 +64,7 @@ def compare(overlay: Overlay) -> Comparison:
         min(_flat_share(pixels, shared) for pixels in (overlay.ours, overlay.theirs)),
         *_colors(soft, middle, middle * firm),
         float(changed.sum() / shared.sum()),
-        abs(ours - theirs) / (ours + theirs + 1e-6),
+        abs(our_change - their_change) / (our_change + their_change + 1e-6),
     )
 
 
@@ -90,7 +92,11 @@ def _flat_share(pixels: Array, shared: Array) -> float:
 def _crossing(across: Array, down: Array, weights: Array) -> float:
     """The weight of the edges along their weakest direction. A horizon alone fits too many pictures."""
     weights = weights / (across * across + down * down + 1e-6)
-    xx, yy, xy = np.vdot(across * across, weights), np.vdot(down * down, weights), np.vdot(across * down, weights)
+    xx, yy, xy = (
+        np.vdot(across * across, weights),
+        np.vdot(down * down, weights),
+        np.vdot(across * down, weights),
+    )
     return float(xx + yy - np.hypot(xx - yy, 2 * xy)) / 2
 
 

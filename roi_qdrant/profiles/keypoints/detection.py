@@ -95,9 +95,9 @@ def find_peaks(levels: list[Array]) -> Peaks:
 def _response(image: Array, blur: float) -> Array:
     """The Hessian's determinant, normalised so that it does not depend on scale."""
     norm = np.float32(blur**2 + DIFFERENCE_BLUR)
-    response = cv2.filter2D(image, -1, _ALONG * norm)
+    response: Array = cv2.filter2D(image, -1, _ALONG * norm)
     response *= cv2.filter2D(image, -1, _ALONG.T * norm)
-    across = cv2.filter2D(image, -1, _ACROSS * norm)
+    across: Array = cv2.filter2D(image, -1, _ACROSS * norm)
     across *= across
     return cv2.subtract(response, across, response)
 

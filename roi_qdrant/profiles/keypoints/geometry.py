@@ -58,14 +58,19 @@ def align(matcher: Matcher, hit: Keypoints, lead: Lead) -> Alignment | None:
 def fit(here: Array, there: Array, weights: Array, mirrored: bool) -> Array:
     """The weighted least-squares homography, drawn towards a plain turn and scale where pairs are few."""
     weights = weights / weights.mean()
-    (ours, into_ours), (theirs, into_theirs) = _centred(here, weights, mirrored), _centred(there, weights, False)
+    (ours, into_ours), (theirs, into_theirs) = (
+        _centred(here, weights, mirrored),
+        _centred(there, weights, False),
+    )
     ones = np.ones_like(ours)
     terms = np.stack([ours, 1j * ours, ours.conj(), 1j * ours.conj(), ones, 1j * ones], 1)
     terms = np.column_stack([terms, -theirs * ours.real, -theirs * ours.imag])
     weighted = terms.conj().T * weights
     stiffness = np.diag([1e-9, 1e-9, STIFF_SHAPE, STIFF_SHAPE, 0, 0, STIFF_PERSPECTIVE, STIFF_PERSPECTIVE])
     a, b, c, d, x, y, p, q = np.linalg.solve((weighted @ terms).real + stiffness, (weighted @ theirs).real)
-    return np.linalg.inv(into_theirs) @ np.array([[a + c, d - b, x], [b + d, a - c, y], [p, q, 1]]) @ into_ours
+    return (
+        np.linalg.inv(into_theirs) @ np.array([[a + c, d - b, x], [b + d, a - c, y], [p, q, 1]]) @ into_ours
+    )
 
 
 def moved(matrix: Array, points: Array) -> Array:

@@ -68,7 +68,10 @@ class Matcher:
         order = order[firsts(2 * ours[order // 2] + order % 2)][:VOTERS]
         theirs, mirrored = np.divmod(order, 2)
         pairs, query = Pairs(ours[theirs], theirs, belief(margins[order])), self.keypoints
-        here, there = (query.places[pairs.ours], query.frames[pairs.ours]), (hit.places[theirs], hit.frames[theirs])
+        here, there = (
+            (query.places[pairs.ours], query.frames[pairs.ours]),
+            (hit.places[theirs], hit.frames[theirs]),
+        )
         links = agreements(here, there, pairs.weights, mirrored == 1)
         seed = links.sum(1).argmax()
         members = np.argsort(-links[seed])[: np.count_nonzero(links[seed] > 0.2 * links[seed].max())]
@@ -91,7 +94,9 @@ class Matcher:
         return odd
 
 
-def agreements(ours: tuple[Array, Array], theirs: tuple[Array, Array], weights: Array, mirrored: Array) -> Array:
+def agreements(
+    ours: tuple[Array, Array], theirs: tuple[Array, Array], weights: Array, mirrored: Array
+) -> Array:
     """(..., M, M): how firmly each two of M pairs agree. Each side is its keypoints' places and frames."""
     here, frames = (np.where(mirrored, column.conj(), column) for column in ours)
     there, turns = theirs[0], theirs[1] / frames

@@ -48,7 +48,7 @@ class Sight:
         if (np.abs(rim - color).max(1) <= BACKDROP_EVENNESS).mean() < BACKDROP_SHARE:
             return None
         backdrop = cv2.inRange(pixels, color - SUBJECT_CONTRAST, color + SUBJECT_CONTRAST)
-        points = cv2.findNonZero(cv2.medianBlur(~backdrop, 3))
+        points = cv2.findNonZero(cv2.medianBlur(cv2.bitwise_not(backdrop), 3))
         if points is None:
             return None
         hull = cv2.convexHull(points).reshape(-1, 2) @ [1, 1j]

@@ -41,8 +41,8 @@ def directions(levels: list[Array], peaks: Peaks) -> tuple[Array, Array]:
     bins = (angles * np.float32(DIRECTIONS / 2 / np.pi)).astype(np.int32).clip(max=DIRECTIONS - 1)
     bins += DIRECTIONS * np.arange(count, dtype=np.int32)[:, None]
     window, smoothing = _direction_weights()
-    votes = np.bincount(bins.ravel(), (lengths * window).ravel(), count * DIRECTIONS)
-    votes = votes.reshape(count, DIRECTIONS).astype(np.float32) @ smoothing
+    sums = np.bincount(bins.ravel(), (lengths * window).ravel(), count * DIRECTIONS)
+    votes = sums.reshape(count, DIRECTIONS).astype(np.float32) @ smoothing
     before, after = np.roll(votes, 1, 1), np.roll(votes, -1, 1)
     tops, rows = votes * ((votes >= before) & (votes > after)), np.arange(count)
 

@@ -32,7 +32,10 @@ class KeypointsProfile(Profile):
 
     def make_blobs(self, picture: Picture) -> dict[str, bytes]:
         keypoints = stored_keypoints(picture.pixels)
-        return {KEYPOINTS: pack_keypoints(keypoints), THUMBNAIL: pack_thumbnail(picture.pixels, keypoints.size)}
+        return {
+            KEYPOINTS: pack_keypoints(keypoints),
+            THUMBNAIL: pack_thumbnail(picture.pixels, keypoints.size),
+        }
 
     def vector_spaces(self) -> dict[str, Space | None]:
         return {WORDS: None}
@@ -61,7 +64,8 @@ class KeypointsProfile(Profile):
         return COLORS
 
     def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
-        return _color_features(picture, [(0, 0, *picture.size), *boxes], ("whole", *["box"] * len(boxes)))
+        given: tuple[Kind] = ("box",)
+        return _color_features(picture, [(0, 0, *picture.size), *boxes], ("whole", *given * len(boxes)))
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
         return _color_features(picture, [box], ("box",))

@@ -18,7 +18,7 @@ POLISHING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
 
 
 def slide(inner: Sight, outer: Sight) -> Array | None:
-    """The matrix that lays `inner`, upright or mirrored, where it best fits inside `outer`, if it fits at all."""
+    """The matrix that lays `inner`, upright or mirrored, where it best fits inside `outer`, if anywhere."""
     small, large = _grey(inner.pixels), _grey(outer.pixels)
     small = resized(small, _sized(inner.size, min(4 * TEMPLATE_SIDE / _side(inner.size), inner.sharpness)))
     fit = min(outer.size[0] / inner.size[0], outer.size[1] / inner.size[1])
@@ -32,7 +32,9 @@ def slide(inner: Sight, outer: Sight) -> Array | None:
         for mirrored, tried in enumerate((template, cv2.flip(template, 1))):
             _, peak, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(scene, tried, cv2.TM_CCOEFF_NORMED))
             if peak > best:
-                placing = np.array([[1 - 2 * mirrored, 0, x + mirrored * (size[0] - 1)], [0, 1, y], [0, 0, 1]])
+                placing = np.array(
+                    [[1 - 2 * mirrored, 0, x + mirrored * (size[0] - 1)], [0, 1, y], [0, 0, 1]]
+                )
                 best, found = peak, scaling(frame, outer.size) @ placing @ scaling(inner.size, size)
     return found
 

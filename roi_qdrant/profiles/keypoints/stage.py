@@ -16,7 +16,7 @@ from roi_qdrant.profiles.keypoints.views import View
 
 UNJUDGED_SHARE = VERIFIED / 2
 VOTED, FAVOURITES = 160, 40
-"""How many candidates vote, unless the lookups found more, and how many of the first part's best always do."""
+"""How many candidates vote, unless the lookups found more, and how many of the first part's best do."""
 PATIENCE, SLID = 6, 1
 """Matching stops after this many candidates in a row without a verified one."""
 CHANCE_VOTES, STRONG_VOTES, MOST_MISSES = 0.8, 3.0, 24
@@ -54,7 +54,11 @@ def judge(query: View, finalists: Finalists) -> dict[int, Verdict]:
             found = matches[image] = by_pixels(query, view(image)) or found
         if not (found and found.verified):
             break
-    return {image: _verdict(found, float(scores[image])) for image, found in matches.items() if found and found.score}
+    return {
+        image: _verdict(found, float(scores[image]))
+        for image, found in matches.items()
+        if found and found.score
+    }
 
 
 def _by_votes(query: View, keypoints: dict[int, bytes]) -> Iterator[tuple[int, float]]:

@@ -30,7 +30,7 @@ def score(evidence: float, comparison: Comparison) -> float:
 
 
 def painted_over(comparison: Comparison) -> bool:
-    """Whether what differs was added to one picture or wiped from it, rather than being other content in each."""
+    """Whether what differs was added to one picture or wiped from it, and is not other content in each."""
     return comparison.changed < LEAST_CHANGE or comparison.one_sided > ONE_SIDED
 
 
@@ -40,7 +40,7 @@ def _asked(evidence: float, comparison: Comparison) -> float:
         return 1.0
     against_chance = min(LEAST_AGREEMENT + 0.5 * exp(-evidence / PLENTY), MOST_ASKED)
     # Two pages or slides of one template differ in little, so little may differ.
-    paper = comparison.paper - 0.15 * painted_over(comparison)
+    paper = comparison.paper - 0.15 * (comparison.one_sided > ONE_SIDED)
     return max(against_chance, float(np.interp(paper, PAPER, (LEAST_AGREEMENT, ASKED_OF_PAPER))))
 
 

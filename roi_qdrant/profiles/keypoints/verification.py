@@ -38,13 +38,13 @@ class Match:
 
     @property
     def same_picture(self) -> bool:
-        """Whether they are one picture, perhaps edited, rather than two shots of a scene or two uses of a template."""
+        """Whether they are one picture, perhaps edited, not two shots of a scene or uses of a template."""
         agrees = self.comparison.agreement > SAME_AGREEMENT
         return self.verified and agrees and verdict.painted_over(self.comparison)
 
     @property
     def outline(self) -> Array:
-        """(4, 2): the query's corners in the hit, clockwise from its top left. They may lie outside the hit."""
+        """(4, 2): the query's corners in the hit, clockwise from its top left. They may lie outside it."""
         return self.hit.full_size_points(moved(self.matrix, corners(self.query.keypoints.size)))
 
     @property
@@ -89,7 +89,7 @@ class Match:
 
 
 def verify(query: View, hit: View) -> Match | None:
-    """The best alignment, by keypoints or else by pixels. None if there is none; it may still be unverified."""
+    """The best alignment, by keypoints or else by pixels. It may still be unverified."""
     lead = query.matcher.lead(hit.keypoints)
     found = by_keypoints(query, hit, lead) if lead else None
     return found if found and found.verified else by_pixels(query, hit) or found
@@ -127,7 +127,7 @@ def _judged(query: View, hit: View, matrix: Array, pairs: Pairs) -> Match | None
 
 
 def _polished(rough: Match) -> Match | None:
-    """The match with its pixels lined up, if that verifies it. A few keypoints place a picture only roughly."""
+    """The match with its pixels lined up, if that verifies it. Few keypoints place it only roughly."""
     if rough.comparison.agreement < WORTH_POLISHING:
         return None
     laid = overlay(rough.query.sight, rough.hit.sight, rough.matrix)

@@ -43,7 +43,9 @@ class View:
     @cached_property
     def to_full_size(self) -> Array:
         """The matrix from the keypoints' frame to the full-size image."""
-        return np.array([[1, 0, self.box[0]], [0, 1, self.box[1]], [0, 0, 1]]) @ scaling(self.keypoints.size, self.box[2:])
+        return np.array([[1, 0, self.box[0]], [0, 1, self.box[1]], [0, 0, 1]]) @ scaling(
+            self.keypoints.size, self.box[2:]
+        )
 
     def full_size_points(self, points: Array) -> Array:
         """(N, 2) for complex points of the frame, where the image's top left corner is (0, 0)."""

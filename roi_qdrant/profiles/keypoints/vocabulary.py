@@ -93,7 +93,9 @@ class Vocabulary:
             flips.append(flipped)
         cheapest = np.argsort(np.hstack(costs), 1)[:, :count]
         at = rows[:, None], cheapest
-        return NearWords(np.hstack(words)[at], np.hstack(costs)[at], np.array(flips)[cheapest >> DOUBTFUL_AXES, at[0]])
+        return NearWords(
+            np.hstack(words)[at], np.hstack(costs)[at], np.array(flips)[cheapest >> DOUBTFUL_AXES, at[0]]
+        )
 
     def _nearness(self, descriptors: Array) -> Array:
         return np.hstack([descriptors, np.ones((len(descriptors), 1), np.float32)]) @ self._ruler
@@ -119,7 +121,7 @@ class Vocabulary:
 
 
 def ruler(centres: Array, mirror: Array) -> Array:
-    """A matrix that takes a descriptor, followed by a 1, to its nearness to each centre and each mirror image."""
+    """A matrix that takes a descriptor, followed by a 1, to its nearness to each centre and its mirror."""
     both = np.vstack([centres, centres * mirror]).T
     return np.vstack([both, -(both**2).sum(0) / 2])
 
