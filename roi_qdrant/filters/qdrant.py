@@ -1,16 +1,18 @@
-"""Users' filters over their metadata, checked and rewritten for our payloads."""
+"""Users' filters over their metadata, checked and read into a tree over our payloads."""
 
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from roi_qdrant.engines.base import Json, wire_id
 from roi_qdrant.errors import InputError
 from roi_qdrant.filters.plain import plain_value
+from roi_qdrant.filters.tree import Absence, Condition, FieldTest, Filter, Nested, PointTest
 from roi_qdrant.ids import key_of
 
+METADATA = "metadata."
 _CLAUSES = ("must", "should", "must_not")
 _BOUNDS = {"gt", "gte", "lt", "lte"}
 _TEXT_MATCHES = {"text", "text_any", "phrase", "prefix", "substring"}
@@ -99,44 +101,41 @@ def _members(filter: Json, clause: str) -> list[Any]:
     return body if isinstance(body, list) else [body]
 
 
-def over_metadata(filter: Any) -> Json | None:
-    """The user's filter with its keys under `metadata`, its ids as point ids, and every clause a list."""
+def over_metadata(filter: Any) -> Filter | None:
+    """The user's filter with its keys under `metadata`, and its ids as point ids."""
     plain = checked_filter(filter)
-    return _filter(plain, "metadata.") if plain else None
+    return _filter(plain, METADATA) if plain else None
 
 
-def _filter(filter: Any, prefix: str) -> Json:
+def _filter(filter: Any, prefix: str) -> Filter:
     _check_fields(filter, {*_CLAUSES, "min_should"}, "filter")
-
-    def conditions(clause: str) -> list[Json]:
-        return [_condition(one, prefix) for one in _members(filter, clause)]
-
-    # Beside others, Qdrant reads an empty clause as no clause.
-    scoped: Json = {clause: conditions(clause) for clause in _CLAUSES if _members(filter, clause)}
+    must, should, must_not, some = (
+        tuple(_condition(one, prefix) for one in _members(filter, clause))
+        for clause in (*_CLAUSES, "min_should")
+    )
     match filter.get("min_should"):
         case None:
-            pass
+            return Filter(must, should, must_not)
         case {"conditions": body, "min_count": int(least), **rest} if body and least > 0 and not rest:
-            scoped["min_should"] = {"conditions": conditions("min_should"), "min_count": least}
-        case _:
-            raise InputError("min_should needs `conditions` and a `min_count` of 1 or more")
-    return scoped
+            return Filter(must, should, must_not, some, least)
+    raise InputError("min_should needs `conditions` and a `min_count` of 1 or more")
 
 
-def _condition(condition: Any, prefix: str) -> Json:
+def _condition(condition: Any, prefix: str) -> Condition:
     match condition:
         case {"key": str(key)}:
-            tests = {name: test for name, test in condition.items() if name != "key"}
+            tests: Json = {name: test for name, test in condition.items() if name != "key"}
             _check_tests(key, tests)
-            return {"key": prefix + _path(key), **tests}
+            [(kind, body)] = tests.items()
+            return FieldTest(prefix + _path(key), kind, body)
         case {"is_empty": {"key": str(key)}} | {"is_null": {"key": str(key)}} if len(condition) == 1:
-            return {next(iter(condition)): {"key": prefix + _path(key)}}
+            return Absence(prefix + _path(key), next(iter(condition)))
         case {"has_id": list(ids)} if len(condition) == 1 and prefix:
-            return {"has_id": [wire_id(key_of(one)) for one in ids]}
+            return PointTest("has_id", [wire_id(key_of(one)) for one in ids])
         case {"nested": {"key": str(key), "filter": inner}} if len(condition) == 1:
-            return {"nested": {"key": prefix + _path(key), "filter": _filter(inner, "")}}
+            return Nested(prefix + _path(key), _filter(inner, ""))
         case {"has_vector": str()} | {"slice": dict()} if len(condition) == 1:
-            return condition
+            return PointTest(*next(iter(condition.items())))
     return _filter(condition, prefix)
 
 
@@ -182,53 +181,13 @@ def _path(key: str) -> str:
     return ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
 
 
-def negates(filter: Json) -> bool:
-    """Whether a scoped filter has a condition that a misspelt value widens."""
-    return any(
-        negated != bool(condition.get("is_empty")) or "except" in condition.get("match", ())
-        for condition, negated in _leaves(filter)
-    )
+def for_regions(filter: Filter | None, bulky: Sequence[str]) -> tuple[Filter | None, bool]:
+    """The part of a filter that region points can answer, and whether that is all of it."""
 
+    def is_shared(test: Condition) -> bool:
+        key = getattr(test, "key", None)  # none for a test of the point itself
+        return key is not None and key_steps(key.removeprefix(METADATA))[0][0] not in bulky
 
-def keys_read(filter: Json) -> Iterator[str]:
-    """The whole key of each field that a scoped filter reads, within `nested` too."""
-    for condition, _ in _leaves(filter):
-        if key := condition.get("key"):
-            yield key
-            yield from (nested_prefix(key) + inner for inner in keys_read(condition.get("filter", {})))
-
-
-def nested_prefix(key: str) -> str:
-    """What the keys within a `nested` condition on this key start with."""
-    return f"{key.removesuffix('[]')}[]."
-
-
-def for_regions(filter: Json, bulky: Sequence[str]) -> tuple[Json | None, bool]:
-    """The part of a scoped filter that region points can answer, and whether that is all of it."""
-    parts = [{"must": [one]} for one in filter.get("must", [])]
-    parts += [{clause: body} for clause, body in filter.items() if clause != "must"]
-    kept = [part for part in parts if all(name is not None and name not in bulky for name in _fields(part))]
-    return ({"must": kept} if kept else None), len(kept) == len(parts)
-
-
-def _fields(filter: Json) -> Iterator[str | None]:
-    """The top-level metadata fields that a filter reads; None for a test of the point itself."""
-    return (
-        key_steps(one["key"].removeprefix("metadata."))[0][0] if "key" in one else None
-        for one, _ in _leaves(filter)
-    )
-
-
-def _leaves(condition: Json, negated: bool = False) -> Iterator[tuple[Json, bool]]:
-    """Each test of a key or of the point, and whether it is negated, as `is_empty` negates its key."""
-    if "key" in condition:
-        yield condition, negated
-        return
-    for name, body in condition.items():
-        if name in ("is_empty", "is_null", "nested"):
-            yield from _leaves(body, negated != (name == "is_empty"))
-        elif name in (*_CLAUSES, "min_should"):
-            for inner in body["conditions"] if name == "min_should" else body:
-                yield from _leaves(inner, negated != (name == "must_not"))
-        else:
-            yield {name: body}, negated
+    parts = filter.conjuncts() if filter else []
+    kept = tuple(part for part in parts if all(is_shared(test) for test, _ in part.tests()))
+    return (Filter(kept) if kept else None), len(kept) == len(parts)

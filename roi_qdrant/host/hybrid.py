@@ -1,7 +1,7 @@
 """The user's own Qdrant query, fused with our region candidates, all under the user's filter."""
 
-from roi_qdrant.engines.base import Json, all_of
 from roi_qdrant.errors import InputError, StoreBusyError, StoreError, StoreUnreachableError
+from roi_qdrant.filters.tree import Filter, both
 from roi_qdrant.host.collection import Host, HostQuery
 from roi_qdrant.host.rerank import rerank
 from roi_qdrant.host.results import HostResult, read_results
@@ -60,11 +60,11 @@ def _admitted(
 
 
 def _best_in_copy(library: Library, search: Search, query: HostQuery, limit: int) -> list[Key]:
-    def under(filter: Json | None) -> list[Key]:
+    def under(filter: Filter | None) -> list[Key]:
         return _best(
             library,
             search,
-            Indexed(library, all_of(filter, in_shards(library.store, query.shard_keys))),
+            Indexed(library, both(filter, in_shards(library.store, query.shard_keys))),
             limit,
         )
 

@@ -6,9 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import InputError
-from roi_qdrant.filters.qdrant import negates
+from roi_qdrant.filters.tree import Filter
 from roi_qdrant.ids import key_of
 from roi_qdrant.ingest.pages import with_pages
 from roi_qdrant.ingest.wanted import canonical
@@ -17,11 +16,11 @@ from roi_qdrant.store.records import StoredImage
 from roi_qdrant.store.store import Store
 
 
-def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> int:
+def remove(store: Store, targets: Any, filter: Filter | None, dry_run: bool) -> int:
     if targets is None and filter is None:
         raise InputError("say what to remove: ids, files, folders or a filter")
     records = [*store.scan(filter)] if targets is None else _named(store, targets, filter)
-    if records and filter and negates(filter) and len(records) == store.count():
+    if records and filter and filter.negates and len(records) == store.count():
         raise InputError(
             "the filter spares no image, as with a misspelt value; nothing was removed. "
             "To empty the index, name its folders and give no filter"
@@ -32,7 +31,7 @@ def remove(store: Store, targets: Any, filter: Json | None, dry_run: bool) -> in
     return len(records)
 
 
-def _named(store: Store, targets: Any, filter: Json | None) -> list[StoredImage]:
+def _named(store: Store, targets: Any, filter: Filter | None) -> list[StoredImage]:
     """Text is an id or a path, whichever the index knows. A `Path` is always a path."""
     several = isinstance(targets, Iterable) and not isinstance(targets, str | bytes)
     named = [*targets] if several else [targets]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Json
+from roi_qdrant.filters.tree import Filter
 from roi_qdrant.ids import Key
 from roi_qdrant.profiles.base import Lookup, Part, Probe
 from roi_qdrant.profiles.library import Library
@@ -41,7 +41,7 @@ class Indexed(Source):
     def __init__(
         self,
         library: Library,
-        filter: Json | None = None,
+        filter: Filter | None = None,
         regions: RegionFilter | None = None,
         exact: bool = False,
     ) -> None:

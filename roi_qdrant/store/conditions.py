@@ -7,9 +7,9 @@ from itertools import islice
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from roi_qdrant.engines.base import Json, all_of
 from roi_qdrant.errors import InputError, StoreError
-from roi_qdrant.filters.qdrant import keys_read, over_metadata, quoted
+from roi_qdrant.filters.qdrant import over_metadata, quoted
+from roi_qdrant.filters.tree import Absence, FieldTest, Filter, both
 from roi_qdrant.filters.where import Schemas, Where, parse_where
 from roi_qdrant.store.date_matches import indexed_date_matches
 from roi_qdrant.store.indexes import SHARD_KEY
@@ -21,14 +21,14 @@ _found: WeakKeyDictionary[Store, Schemas] = WeakKeyDictionary()
 """Fields that a handle's own manifest lacks: those with no index, and those that another process added."""
 
 
-def user_filter(store: Store, filter: Any, where: Where) -> Json | None:
+def user_filter(store: Store, filter: Any, where: Where) -> Filter | None:
     """A field that no image has is an error: misspelt, it would pass every image or none."""
     given = over_metadata(filter)
 
-    def read() -> tuple[Json | None, list[str]]:
+    def read() -> tuple[Filter | None, list[str]]:
         schemas = _fields(store)
-        whole = all_of(given, over_metadata(parse_where(where, schemas)))
-        return whole, _unknown(keys_read(whole or {}), schemas)
+        whole = both(given, over_metadata(parse_where(where, schemas)))
+        return whole, _unknown(whole.keys() if whole else (), schemas)
 
     whole, unknown = read()
     if unknown:
@@ -44,11 +44,13 @@ def user_filter(store: Store, filter: Any, where: Where) -> Json | None:
     return indexed_date_matches(store._engine, whole, _fields(store)) if whole and given else whole
 
 
-def in_shards(store: Store, shard_keys: Sequence[str]) -> Json | None:
+def in_shards(store: Store, shard_keys: Sequence[str]) -> Filter | None:
     """The images of an attached collection's points under these shard keys, or under keys not yet noted."""
     if not (shard_keys and SHARD_KEY in store.manifest.indexes):
         return None
-    return {"should": [{"key": SHARD_KEY, "match": {"any": [*shard_keys]}}, {"is_empty": {"key": SHARD_KEY}}]}
+    return Filter(
+        should=(FieldTest(SHARD_KEY, "match", {"any": [*shard_keys]}), Absence(SHARD_KEY, "is_empty"))
+    )
 
 
 def may_have_field(store: Store, name: str) -> bool:

@@ -5,8 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Json, Level, Nearest, Sparse, all_of, with_keys
+from roi_qdrant.engines.base import Json, Level, Nearest, Sparse, wire_id, with_keys
 from roi_qdrant.filters.qdrant import for_regions
+from roi_qdrant.filters.tree import Filter, PointTest, as_wire, both
 from roi_qdrant.ids import Key, owner_of
 from roi_qdrant.models import Array
 from roi_qdrant.store.metadata import query_vector
@@ -27,14 +28,16 @@ class Request(NamedTuple):
 class Finder:
     """For one search. A region may outlive its image or its metadata, so it finds only candidates."""
 
-    def __init__(self, store: Store, filter: Json | None = None, among: Sequence[Key] | None = None) -> None:
+    def __init__(
+        self, store: Store, filter: Filter | None = None, among: Sequence[Key] | None = None
+    ) -> None:
         self._store, self._engine = store, store._engine
-        self._filter = all_of(filter, None if among is None else with_keys(among))
+        self._filter = both(
+            filter, None if among is None else Filter((PointTest("has_id", [*map(wire_id, among)]),))
+        )
         if filter:
             store.catch_up()
-        self._region_filter, self.filters_regions = for_regions(
-            self._filter or {}, store.manifest.bulky_fields
-        )
+        self._region_filter, self.filters_regions = for_regions(self._filter, store.manifest.bulky_fields)
         self._answers: list[tuple[Nearest, bool]] = []
 
     def few(self, most: int) -> list[Key] | None:
@@ -72,7 +75,7 @@ class Finder:
         return self._engine.match_sparse(space, vector, limit, self._narrowed(self._filter), None)
 
     def with_words(self, text: str, limit: int) -> dict[Key, float]:
-        return self._bm25(text, limit, all_of(self._filter, PRESENT))
+        return self._bm25(text, limit, as_wire(both(self._filter, PRESENT)))
 
     def word_scores(self, text: str, keys: Sequence[Key]) -> dict[Key, float]:
         scores = (self._bm25(text, len(some), with_keys(some)) for some in batched(keys, 1000))
@@ -80,11 +83,11 @@ class Finder:
 
     def _bm25(self, text: str, limit: int, filter: Json | None) -> dict[Key, float]:
         """A word's rarity is counted among the filtered images, so no other tenant's words weigh on it."""
-        vector, corpus = query_vector(text), all_of(self._filter, PRESENT)
+        vector, corpus = query_vector(text), as_wire(both(self._filter, PRESENT))
         return self._engine.match_sparse(TEXT_SPACE, vector, limit, filter, corpus) if vector else {}
 
-    def _narrowed(self, filter: Json | None) -> Json | None:
-        return all_of(filter, PRESENT if self.skips_missing else None)
+    def _narrowed(self, filter: Filter | None) -> Json | None:
+        return as_wire(both(filter, PRESENT if self.skips_missing else None))
 
     def _owners(self, regions: list[Key]) -> list[Key]:
         owners = [*map(owner_of, regions)]

@@ -6,20 +6,19 @@ from itertools import chain
 import numpy as np
 
 from roi_qdrant.batching import batched
-from roi_qdrant.engines.base import Engine, Json, all_of
+from roi_qdrant.engines.base import Engine
+from roi_qdrant.filters.tree import FieldTest, Filter, as_wire, both
 from roi_qdrant.ids import Key, region_keys
 from roi_qdrant.store.codec import decode_blobs
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.records import FOUND_FIELDS, RECORD_FIELDS, Found, StoredImage, owner_in, place_of
 from roi_qdrant.store.schema import Exported
 
-MISSING: Json = {"key": "missing", "match": {"value": True}}
-PRESENT: Json = {"must_not": [MISSING]}
+_IS_MISSING = FieldTest("missing", "match", {"value": True})
+MISSING, PRESENT = Filter((_IS_MISSING,)), Filter(must_not=(_IS_MISSING,))
 
 
 class Reader:
-    """A `filter` is one that `conditions.user_filter` made."""
-
     def __init__(self, engine: Engine, manifest: Manifest) -> None:
         self._engine, self.manifest = engine, manifest
         self.location, self.is_folder = engine.location, engine.in_process
@@ -29,18 +28,18 @@ class Reader:
         found = self._engine.retrieve("images", keys, RECORD_FIELDS) if keys else {}
         return {key: StoredImage.from_payload(key, payload) for key, payload in found.items()}
 
-    def existing(self, keys: Sequence[Key], filter: Json | None = None) -> list[Key]:
-        return [*self._engine.retrieve("images", keys, (), filter)] if keys else []
+    def existing(self, keys: Sequence[Key], filter: Filter | None = None) -> list[Key]:
+        return [*self._engine.retrieve("images", keys, (), as_wire(filter))] if keys else []
 
     def scan(
-        self, filter: Json | None = None, page: int = 1000, start: Key | None = None
+        self, filter: Filter | None = None, page: int = 1000, start: Key | None = None
     ) -> Iterator[StoredImage]:
         """In the order of their keys. A point that has lost its payload is no record."""
-        found = self._engine.scroll("images", RECORD_FIELDS, filter, page, start)
+        found = self._engine.scroll("images", RECORD_FIELDS, as_wire(filter), page, start)
         return (StoredImage.from_payload(key, payload) for key, payload in found if payload)
 
-    def present(self, filter: Json | None, page: int, after: Key | None) -> Iterator[StoredImage]:
-        return (one for one in self.scan(all_of(filter, PRESENT), page + 1, after) if one.key != after)
+    def present(self, filter: Filter | None, page: int, after: Key | None) -> Iterator[StoredImage]:
+        return (one for one in self.scan(both(filter, PRESENT), page + 1, after) if one.key != after)
 
     def of_sizes(self, sizes: Iterable[int]) -> list[StoredImage]:
         return self._having("bytes", sizes)
@@ -50,10 +49,10 @@ class Reader:
         return self._having("places", map(place_of, paths))
 
     def attached_from(self, collection: str) -> Iterator[StoredImage]:
-        return self.scan({"must": [{"key": "host", "match": {"value": collection}}]})
+        return self.scan(Filter((FieldTest("host", "match", {"value": collection}),)))
 
     def _having(self, field: str, values: Iterable[int]) -> list[StoredImage]:
-        filters = ({"must": [{"key": field, "match": {"any": some}}]} for some in batched(set(values), 1000))
+        filters = (Filter((FieldTest(field, "match", {"any": some}),)) for some in batched(set(values), 1000))
         return [*{record.id: record for filter in filters for record in self.scan(filter)}.values()]
 
     def count(self) -> int:
@@ -62,21 +61,21 @@ class Reader:
 
     def counts(self) -> tuple[int, int, int]:
         """Of the images that a search can return, of their regions, and of missing images."""
-        missing = self._engine.count("images", {"must": [MISSING]})
-        hidden_regions = self._engine.count("regions", {"must": [MISSING]}) if missing else 0
+        missing = self._engine.count("images", MISSING.json)
+        hidden_regions = self._engine.count("regions", MISSING.json) if missing else 0
         return self.count() - missing, self._engine.count("regions") - hidden_regions, missing
 
-    def fetch(self, keys: Sequence[Key], blob: str, filter: Json | None = None) -> list[Found]:
+    def fetch(self, keys: Sequence[Key], blob: str, filter: Filter | None = None) -> list[Found]:
         """Those that pass and are not missing, each with this blob at hand."""
         fields = (*FOUND_FIELDS, blob)
-        payloads = self._engine.retrieve("images", keys, fields, filter, keep=True) if keys else {}
+        payloads = self._engine.retrieve("images", keys, fields, as_wire(filter), keep=True) if keys else {}
         found = [Found(key, payload) for key, payload in payloads.items() if not payload["missing"]]
         self._met_missing |= len(found) < len(payloads)
         return found
 
-    def stream(self, blob: str, filter: Json | None = None) -> Iterator[Found]:
+    def stream(self, blob: str, filter: Filter | None = None) -> Iterator[Found]:
         """As `fetch`, for every image."""
-        found = self._engine.scroll("images", (*FOUND_FIELDS, blob), all_of(filter, PRESENT))
+        found = self._engine.scroll("images", (*FOUND_FIELDS, blob), as_wire(both(filter, PRESENT)))
         return (Found(key, payload) for key, payload in found)
 
     def blobs_at_hand(self, images: Sequence[Found], name: str) -> list[bytes]:

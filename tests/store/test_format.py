@@ -14,7 +14,7 @@ ARCHIVES = {"visual": "format-1.tar.xz", "paper": "format-1.tar.xz", "semantic":
 @pytest.mark.parametrize("profile", ARCHIVES)
 def test_format_1(tmp_path, profile):
     """Each index holds scenes 0 to 3 under the four kinds of id, and a file that has gone missing."""
-    with tarfile.open(Path(__file__).parent / "data" / ARCHIVES[profile]) as archive:
+    with tarfile.open(Path(__file__).parents[1] / "data" / ARCHIVES[profile]) as archive:
         archive.extractall(tmp_path, filter="data")
     ids = [7, "sku-1", "6ba7b810-9dad-11d1-80b4-00c04fd430c8", 2**63 + 1]
     with ImageIndex.open(tmp_path, profile, create=False) as index:

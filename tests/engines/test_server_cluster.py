@@ -11,7 +11,7 @@ from tests.catalogue import assert_no_region_astray, records
 from tests.live import until
 from tests.photos import scene
 
-ROUNDS = Path(__file__).parents[1] / "scripts" / "cluster_rounds.py"
+ROUNDS = Path(__file__).parents[2] / "scripts" / "cluster_rounds.py"
 
 
 def replication(cluster):

@@ -14,7 +14,7 @@ from tests.live import PROGRAM, Cluster
 from tests.photos import scene
 from tests.serving import encoded, eventually, serving
 
-DOCKER = Path(__file__).parents[1] / "docker"
+DOCKER = Path(__file__).parents[2] / "docker"
 
 
 def is_healthy(command, usual_port, port):

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from roi_qdrant import ImageIndex, ImageRecord, InputError
+from tests.ingest.test_sync import counts
 from tests.photos import save, scene, write_photos
-from tests.test_sync import counts
 
 
 @pytest.fixture

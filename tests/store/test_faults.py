@@ -17,7 +17,7 @@ from roi_qdrant.engines.edge import settings as edge_settings
 from roi_qdrant.profiles.visual import VisualProfile
 from tests.photos import save, scene, write_photos
 
-KILL_SCRIPT = Path(__file__).parents[1] / "scripts" / "kill_test.py"
+KILL_SCRIPT = Path(__file__).parents[2] / "scripts" / "kill_test.py"
 
 
 class CrashingProfile(VisualProfile):

@@ -8,11 +8,9 @@ from qdrant_client import models
 
 from roi_qdrant import ImageIndex, InputError, StoreBusyError, StoreError, StoreUnreachableError
 from roi_qdrant.web import Settings
+from tests.catalogue import records
 from tests.photos import scene
 from tests.serving import encoded, eventually, serving, stalled_upload
-from tests.standin_fixtures import records, server
-
-__all__ = ["server"]
 
 KEY = "a-key-for-tests"
 PHOTO = {"image": encoded(scene(0))}

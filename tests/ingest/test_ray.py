@@ -32,7 +32,7 @@ def cluster(tmp_path, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("HOME", str(tmp_path))  # where Ray keeps its token
     monkeypatch.setenv("RAY_TEST_NOTES", str(tmp_path))
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     # Ray's dashboard process asks cloud metadata services where it is, even with usage statistics off.
     monkeypatch.setattr(ray._private.node.Node, "start_api_server", lambda *args, **kwargs: None)
     monkeypatch.setenv(ray._private.ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")  # loopback only

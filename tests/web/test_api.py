@@ -96,7 +96,7 @@ def test_rerank_takes_ids_and_scores(client, filled, options):
 
 
 def test_the_elasticsearch_example(client):
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples/elasticsearch_rerank.py"))
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/elasticsearch_rerank.py"))
     found = [{"_id": str(n), "_score": 5 - n / 10, "_source": {"title": f"photo {n}"}} for n in range(8)]
     hits = example["rerank"]({"hits": {"hits": found}}, OTHER, str(client.base_url), share=0.95, limit=4)
     assert len(hits) == 4

@@ -1,0 +1,134 @@
+"""What can be asked of an index."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from roi_qdrant.filters.where import Where
+from roi_qdrant.host.collection import HostQuery
+from roi_qdrant.host.hybrid import hybrid
+from roi_qdrant.host.rerank import rerank
+from roi_qdrant.host.results import read_results
+from roi_qdrant.ids import key_of
+from roi_qdrant.index.handle import Handle
+from roi_qdrant.models import Box, ImageId, Query, Weights
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.search.candidates import Indexed
+from roi_qdrant.search.examples import Example, Examples, as_queries, intent_of, query_of
+from roi_qdrant.search.hits import Hit
+from roi_qdrant.search.options import Options, check_count, declared, with_options
+from roi_qdrant.search.pipeline import Search
+from roi_qdrant.search.scoring import RegionFilter
+from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.summary import IndexInfo, summarise
+
+if TYPE_CHECKING:
+    from qdrant_client import QdrantClient
+
+
+class Reading(Handle):
+    @with_options("search")
+    def search(
+        self,
+        image: Examples | None = None,
+        box: Box | None = None,
+        limit: int = 10,
+        filter: Any = None,
+        *,
+        where: Where = None,
+        negative: Examples | None = None,
+        weights: Weights | None = None,
+        regions: RegionFilter | None = None,
+        **options: Any,
+    ) -> list[Hit]:
+        """The images most like `image`, or like a list of examples taken together, best first."""
+        check_count("limit", limit)
+        chosen, wanted = Options.of("search", options), self._filter(filter, where)
+
+        def run(library: Library) -> list[Hit]:
+            search = Search(library.parts, intent_of(library, image, box, negative, weights), chosen, regions)
+            with library.turn(library.store.is_folder and not chosen.exact):
+                return search.hits(Indexed(library, wanted, regions, chosen.exact), limit)
+
+        return self._read(run)
+
+    def search_many(self, queries: Iterable[Examples], **options: Any) -> list[list[Hit]]:
+        """One `search` for each query, with the same options."""
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+            return [*threads.map(lambda query: self.search(query, **options), as_queries(queries))]
+
+    def describe(self, image: Example, box: Box | None = None) -> Query:
+        """Extract once, for use as the example of any number of searches."""
+        return self._read(lambda library: query_of(library, image, box))
+
+    @with_options("rerank")
+    def rerank(
+        self,
+        image: Examples,
+        candidates: Any,
+        box: Box | None = None,
+        limit: int | None = 10,
+        *,
+        negative: Examples | None = None,
+        weights: Weights | None = None,
+        **options: Any,
+    ) -> list[Hit]:
+        """Another system's results, best first, re-ordered by a blend of its scores and ours."""
+        if limit is not None:
+            check_count("limit", limit)
+        chosen, results = Options.of("rerank", options), read_results(candidates)
+        return self._read(
+            lambda library: rerank(
+                library, intent_of(library, image, box, negative, weights), results, limit, chosen
+            )
+        )
+
+    @with_options("hybrid")
+    def hybrid(
+        self,
+        image: Examples,
+        box: Box | None = None,
+        limit: int = 10,
+        *,
+        candidates: int = 200,
+        negative: Examples | None = None,
+        weights: Weights | None = None,
+        client: str | QdrantClient | None = None,
+        **query: Any,
+    ) -> list[Hit]:
+        """Run `query_points(**query)` on the attached collection, and fuse it with our own candidates."""
+        check_count("limit", limit)
+        check_count("candidates", candidates)
+        chosen = Options(**{one.name: query.pop(one.name) for one in declared("hybrid") if one.name in query})
+        theirs = HostQuery(query)
+
+        def run(library: Library) -> list[Hit]:
+            host = self._host.reach(library.store.attached_collection(), client)
+            intent = intent_of(library, image, box, negative, weights)
+            return hybrid(library, intent, host, theirs, limit, candidates, chosen)
+
+        return self._read(run)
+
+    def get(self, image_id: ImageId) -> StoredImage | None:
+        return next(iter(self._store.get([key_of(image_id)]).values()), None)
+
+    def images(
+        self,
+        limit: int | None = None,
+        after: ImageId | None = None,
+        filter: Any = None,
+        *,
+        where: Where = None,
+    ) -> Iterator[StoredImage]:
+        """The searchable images in a fixed order. To page, pass the last id seen as `after`."""
+        if limit is not None:
+            check_count("limit", limit)
+        start, page = None if after is None else key_of(after), min(limit or 1000, 1000)
+        return islice(self._store.present(self._filter(filter, where), page, start), limit)
+
+    def info(self) -> IndexInfo:
+        return summarise(self._library.site)
