@@ -48,7 +48,7 @@ def recalls(store: Path, paths: list[Path]) -> str:
 
     with ImageIndex.open(store) as index:
         library = index._library
-        everything = Given(library, [*library.store.stream("packed")])
+        everything = Given(library, [*library.store.stream(["packed"])])
         kinds = by_kind(paths[:: max(len(paths) // RECALL_QUERIES, 1)]).values()
         return " / ".join(f"{np.mean([share(index.describe(**one)) for one in some]):.3f}" for some in kinds)
 

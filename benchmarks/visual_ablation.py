@@ -22,8 +22,9 @@ from measuring import heading, row
 from roi_qdrant.evaluation import Example, LabelledSet
 from roi_qdrant.features.boxes import to_boxes
 from roi_qdrant.images.decode import decode
-from roi_qdrant.models import FeatureStack, Query
+from roi_qdrant.models import FIRST, FeatureStack, Query
 from roi_qdrant.profiles import resolve_profile
+from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.profiles.visual import matching, object_saliency, placing, tiles
 from roi_qdrant.profiles.visual import profile as visual
 from roi_qdrant.profiles.visual.descriptor import ASPECTS, describe, shipped_projections
@@ -67,7 +68,7 @@ def answers(profile, labelled):
     stack = FeatureStack.of([*features.values()])
     for path, label, box in labelled.queries:
         asked = Query(profile.extract_box(picture(path, box), box), box) if box else Query(features[path])
-        (query,) = Likeness(profile, Intent((asked,)), stack, None).expanded().positive
+        (query,) = Likeness(Parts((profile,)), Intent((asked,)), {FIRST: stack}, None).expanded().positive
         scored = score_stack(profile, query, stack)
         order = [n for n in np.argsort(-scored.scores)[: DEPTH + 1] if paths[n] != path][:DEPTH]
         truth = members[label]

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from roi_qdrant.ingest.wanted import ImageRecord
     from roi_qdrant.models import Features, Query, Region, Weights
     from roi_qdrant.profiles import Part, Profile, extract
-    from roi_qdrant.search.examples import Crop, Stored
+    from roi_qdrant.search.examples import Crop, Stored, Words
     from roi_qdrant.search.hits import Hit, Match
     from roi_qdrant.search.scoring import RegionFilter
 
@@ -38,7 +38,7 @@ _MODULES = {
     "ingest.wanted": ["ImageRecord"],
     "models": ["Features", "Query", "Region", "Weights"],
     "profiles": ["Part", "Profile", "extract"],
-    "search.examples": ["Crop", "Stored"],
+    "search.examples": ["Crop", "Stored", "Words"],
     "search.hits": ["Hit", "Match"],
     "search.scoring": ["RegionFilter"],
     "engines.base": ["ServerOptions"],
@@ -72,6 +72,7 @@ __all__ = [
     "Stored",
     "UnknownImageError",
     "Weights",
+    "Words",
     "extract",
 ]
 

@@ -23,6 +23,8 @@ PointPair = tuple[tuple[float, float], tuple[float, float]]
 """(x, y) in the query, and the same point in a hit."""
 
 ImageId = int | str
+FIRST = ""
+"""Stands for a profile's first part, whatever its name."""
 
 Kind = Literal["roi", "tile", "whole", "part", "box"]
 """A detected region; a fixed tile; the whole image; a background segment; a box that the user gave."""
@@ -190,3 +192,4 @@ class Query:
     box: Box | None = None
     weights: Weights = Weights()
     examples: Mapping[str, Any] = field(default_factory=dict, kw_only=True)  # as each staged part sees it
+    part: str = field(default=FIRST, kw_only=True)  # the one that scores it

@@ -19,12 +19,13 @@ class InMemory(Source):
 
     def __init__(self, parts: Parts, images: Sequence[Encoded]) -> None:
         self._parts, self._images = parts, images
-        found, stack = (
-            [Found(key, {}) for key in range(len(images))],
-            FeatureStack.of([one.features for one in images]),
-        )
+        stacks = {
+            name: FeatureStack.of([one.regions[scorer.space].features for one in images])
+            for name, scorer in parts.scorers.items()
+        }
+        found = [Found(key, {}) for key in range(len(images))]
         self._pool = Pool(
-            found, stack, np.empty(0), lambda keys, _: {key: images[int(key)].blobs for key in keys}
+            found, stacks, np.empty(0), lambda keys, _: {key: images[int(key)].blobs for key in keys}
         )
         self._postings = cache(self._invert)
 

@@ -191,3 +191,14 @@ def for_regions(filter: Filter | None, bulky: Sequence[str]) -> tuple[Filter | N
     parts = filter.conjuncts() if filter else []
     kept = tuple(part for part in parts if all(is_shared(test) for test, _ in part.tests()))
     return (Filter(kept) if kept else None), len(kept) == len(parts)
+
+
+def values_at(payload: Any, steps: Sequence[tuple[str, str]]) -> list[Any]:
+    """What Qdrant would test under a key with these `key_steps`. A list at the end gives its values."""
+    values = [payload]
+    for name, brackets in steps:
+        values = [one[name] for one in values if isinstance(one, dict) and name in one]
+        for place in brackets[1:-1].split("][") if brackets else ():
+            chosen = slice(int(place), int(place) + 1) if place else slice(None)
+            values = [inner for one in values if isinstance(one, list) for inner in one[chosen]]
+    return [inner for one in values for inner in (one if isinstance(one, list) else [one])]

@@ -51,10 +51,10 @@ def _split(condition: object, schemas: Schemas) -> tuple[str, str, str]:
                 f"{condition!r:.80} has a comma: give each value a condition of its own, "
                 "write a number as 1.5, or quote the value"
             )
-    return _key(key, schemas), operator, value[1:-1] if in_quotes else value
+    return key_among(key, schemas), operator, value[1:-1] if in_quotes else value
 
 
-def _key(typed: str, schemas: Schemas) -> str:
+def key_among(typed: str, schemas: Schemas) -> str:
     """A field whose name has dots or spaces needs no quotes, and one in a list of objects no brackets."""
     for key in (quoted(typed), typed):
         if f"metadata.{key}" in schemas:

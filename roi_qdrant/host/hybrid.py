@@ -7,12 +7,11 @@ from roi_qdrant.host.rerank import rerank
 from roi_qdrant.host.results import HostResult, read_results
 from roi_qdrant.ids import Key, key_of
 from roi_qdrant.profiles.library import Library
-from roi_qdrant.profiles.parts import PACKED
 from roi_qdrant.search.candidates import Given, Indexed
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import MAX_LIMIT, Options
 from roi_qdrant.search.pipeline import Search
-from roi_qdrant.search.pool import Source
+from roi_qdrant.search.pool import Source, ranking_blobs
 from roi_qdrant.search.scoring import Intent
 from roi_qdrant.store.conditions import in_shards, user_filter
 
@@ -47,7 +46,8 @@ def _admitted(
         if listed is None:
             best = _best_in_copy(library, search, query, limit)
         else:
-            best = _best(library, search, Given(library, library.store.fetch(listed, PACKED)), limit)
+            images = library.store.fetch(listed, ranking_blobs(library, search.intent.parts))
+            best = _best(library, search, Given(library, images, search.intent.parts), limit)
         new = [key for key in best if key not in asked]
         asked.update(new)
         points = {key_of(point.id): point for point in host.admit(query, new)}
@@ -64,7 +64,7 @@ def _best_in_copy(library: Library, search: Search, query: HostQuery, limit: int
         return _best(
             library,
             search,
-            Indexed(library, both(filter, in_shards(library.store, query.shard_keys))),
+            Indexed(library, search.intent.parts, both(filter, in_shards(library.store, query.shard_keys))),
             limit,
         )
 
@@ -81,4 +81,4 @@ def _best_in_copy(library: Library, search: Search, query: HostQuery, limit: int
 def _best(library: Library, search: Search, source: Source, limit: int) -> list[Key]:
     with library.turn(library.store.is_folder):
         ranking = search.run(source, limit)
-    return [ranking.pool.images[image].key for image in ranking.page] if ranking else []
+    return [ranking.pool.images[entry.image].key for entry in ranking.page] if ranking else []

@@ -12,11 +12,12 @@ from roi_qdrant.host.results import HostResult, higher_is_better
 from roi_qdrant.ids import Key
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.library import Library
-from roi_qdrant.profiles.parts import PACKED
 from roi_qdrant.search.candidates import Given
+from roi_qdrant.search.groups import Entry
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import Options
 from roi_qdrant.search.pipeline import Search
+from roi_qdrant.search.pool import ranking_blobs
 from roi_qdrant.search.scoring import Intent
 from roi_qdrant.store.records import Found
 
@@ -34,7 +35,7 @@ def rerank(
     if not intent.positive:
         raise InputError("give an image or a stored id to re-rank by")
     with library.turn(library.store.is_folder):
-        found = library.store.fetch([*results], PACKED)
+        found = library.store.fetch([*results], ranking_blobs(library, intent.parts))
         stored = {image.key: image for image in found if _is_current(image, results[image.key])}
         kept = {key: one for key, one in results.items() if key in stored or key not in only_if_indexed}
         return _rerank(library, intent, kept, stored, limit, options)
@@ -70,7 +71,7 @@ def _rerank(
     search = Search(library.parts, intent, options, blend=blend)
     if not keys:
         return []
-    ranking = search.run(Given(library, [stored[keys[place]] for place in indexed]), 1)
+    ranking = search.run(Given(library, [stored[keys[place]] for place in indexed], intent.parts), 1)
     if ranking is None:
         library.warn_once("none of the candidates' ids is in the index, so their order is unchanged")
         blend(np.empty(0))
@@ -80,7 +81,7 @@ def _rerank(
     page = [place for place in np.argsort(-scores, kind="stable")[:limit].tolist() if scores[place] >= 0]
     images = {place: image for image, place in enumerate(indexed)}
     explained = iter(
-        search.explain(ranking, [images[one] for one in page if one in images]) if ranking else ()
+        search.explain(ranking, [Entry(images[one]) for one in page if one in images]) if ranking else ()
     )
     hits = []
     for place in page:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import Options, check_count, declared, with_options
 from roi_qdrant.search.pipeline import Search
 from roi_qdrant.search.scoring import RegionFilter
+from roi_qdrant.store.conditions import field_key
 from roi_qdrant.store.records import StoredImage
 from roi_qdrant.store.summary import IndexInfo, summarise
 
@@ -48,11 +50,14 @@ class Reading(Handle):
         """The images most like `image`, or like a list of examples taken together, best first."""
         check_count("limit", limit)
         chosen, wanted = Options.of("search", options), self._filter(filter, where)
+        if chosen.group_by is not None:
+            chosen = replace(chosen, group_by=field_key(self._store, chosen.group_by))
 
         def run(library: Library) -> list[Hit]:
-            search = Search(library.parts, intent_of(library, image, box, negative, weights), chosen, regions)
+            intent = intent_of(library, image, box, negative, weights)
+            search = Search(library.parts, intent, chosen, regions)
             with library.turn(library.store.is_folder and not chosen.exact):
-                return search.hits(Indexed(library, wanted, regions, chosen.exact), limit)
+                return search.hits(Indexed(library, intent.parts, wanted, regions, chosen.exact), limit)
 
         return self._read(run)
 

@@ -56,6 +56,7 @@ class Verdict(NamedTuple):
     box: Box | None = None  # None keeps the first part's
     outline: Outline | None = None
     points: Sequence[PointPair] = ()
+    more_boxes: Sequence[Box] = ()  # where else the same thing is, best first
 
 
 class Part(BaseModel):
@@ -172,6 +173,20 @@ class Profile(Part):
         rows = stored.padded_rows(images)
         weighted = (similarities[:, rows] * query.features.weights[:, None, None]).max(axis=0)
         return stored.boxes[rows[:, 0] + weighted.argmax(axis=1)]
+
+    def further_boxes(
+        self, query: Query, stored: FeatureStack, similarities: Array, images: Array
+    ) -> list[list[Box]]:
+        """For each of these images, the other places that match besides `locate`'s, best first."""
+        return [[] for _ in images]
+
+    def find_objects(self, picture: Picture) -> list[Box]:
+        """The whole, distinct things in a query, best first."""
+        return []
+
+    def describe_words(self, text: str) -> Query:
+        """A part that overrides this is searched by its regions even where it is not the first."""
+        raise NotImplementedError
 
     def expand(self, query: Query, stored: FeatureStack, similarities: Array, scores: Array) -> Query | None:
         """A better query, made from the first round's candidates; None to search only once."""

@@ -6,27 +6,38 @@ import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, TypeGuard
 
 import numpy as np
 
 from roi_qdrant.engines.base import Sparse, VectorShape
-from roi_qdrant.errors import ProfileError
+from roi_qdrant.errors import ImageError, InputError, ProfileError
+from roi_qdrant.ids import MAX_REGIONS
 from roi_qdrant.images.decode import ImageSource, check_box, decode
-from roi_qdrant.models import Array, Box, Features, Picture, Query
+from roi_qdrant.models import FIRST, Array, Box, Features, Picture, Query
 from roi_qdrant.profiles.base import Part, Profile, Space
 from roi_qdrant.profiles.checks import check_features, check_vector
 from roi_qdrant.profiles.packing import Packer, thumbnail_of
 from roi_qdrant.store.manifest import Manifest, PartEntry
-from roi_qdrant.store.schema import MAIN_SPACE, Blobs, Encoded, Exported, Schema
+from roi_qdrant.store.schema import MAIN_SPACE, Blobs, Encoded, Exported, Regions, Schema
 
 PACKED, _READABLE = "packed", "readable"
 Known = Mapping[str, Blobs]
 """What has been extracted already: each part's blobs under its own names for them, by the part's name."""
 
 
+class Scorer(NamedTuple):
+    """A part that ranks, and where the store keeps what it ranks by."""
+
+    profile: Profile
+    packer: Packer
+    blob: str
+    space: str  # of its vectors, among both images and regions
+
+
 @dataclass(frozen=True)
 class Parts:
-    """Only the first is searched by its regions. A later `Profile`'s are kept for the day it leads."""
+    """The first ranks by image. A later `Profile` ranks by words if it can, or waits for the day it leads."""
 
     all: tuple[Part, ...]
 
@@ -59,8 +70,10 @@ class Parts:
         return max(part.side for part in self.all)
 
     @cached_property
-    def packer(self) -> Packer:
-        return Packer(self.first)
+    def scorers(self) -> dict[str, Scorer]:
+        """The parts whose regions are searched, by the name that a query has for each."""
+        later = {part.name: _later_scorer(part) for part in self.all[1:] if _reads_words(part)}
+        return {FIRST: Scorer(self.first, Packer(self.first), PACKED, MAIN_SPACE)} | later
 
     def identities(self) -> list[PartEntry]:
         """Fetches any model. Two parts with one identity store the same for an image."""
@@ -74,30 +87,52 @@ class Parts:
         return Manifest.new(entries, identities, 1 if is_plain else 2)
 
     def schema(self) -> Schema:
-        images: dict[str, VectorShape | None] = {MAIN_SPACE: _shape(self.first.global_space)}
+        images: dict[str, VectorShape | None] = {
+            one.space: _shape(one.profile.global_space) for one in self.scorers.values()
+        }
         for part in self.all:
             images |= {
                 part.qualified(name): one and _shape(one) for name, one in part.vector_spaces().items()
             }
-        return Schema(images, {MAIN_SPACE: _shape(self.first.region_space)})
+        return Schema(images, {one.space: _shape(one.profile.region_space) for one in self.scorers.values()})
 
     def encode(self, picture: Picture | None, boxes: Sequence[Box], known: Known) -> Encoded:
         """`picture` is needed only for the parts that are not known."""
         blobs: Blobs = {}
         vectors: dict[str, Array | Sparse] = {}
+        regions: dict[str, Regions] = {}
         for part in self.all:
             if part.name in known:
                 own, features = known[part.name], None
             else:
                 assert picture is not None
                 own, features = self._extract(part, picture, boxes)
-            if part is self.first:
-                leading = features or self._unpacked(own)
+            if scorer := self.scorers.get(FIRST if part is self.first else part.name):
+                features = features or _unpacked(scorer.packer, own)
+                vectors[scorer.space], rows = scorer.profile.index_vectors(features)
+                regions[scorer.space] = Regions(features, rows)
             blobs |= {stored: own[name] for name, stored in stored_names(part, part is self.first).items()}
             for name, vector in part.make_vectors(own).items():
                 vectors[part.qualified(name)] = check_vector(part, name, vector)
-        vectors[MAIN_SPACE], regions = self.first.index_vectors(leading)
-        return Encoded(leading, blobs, vectors, {MAIN_SPACE: regions})
+        encoded = Encoded(blobs, vectors, regions)
+        if encoded.region_count > MAX_REGIONS:
+            raise ImageError(
+                f"the parts gave {encoded.region_count} regions, past the limit of {MAX_REGIONS}"
+            )
+        return encoded
+
+    @property
+    def reader_of_words(self) -> str | None:
+        """Its name among the `scorers`."""
+        return next((name for name, one in self.scorers.items() if _reads_words(one.profile)), None)
+
+    def describe_words(self, text: str) -> Query:
+        if (name := self.reader_of_words) is None:
+            raise InputError(f"this index cannot be searched by words: {self.remedy('words')}")
+        return replace(self.scorers[name].profile.describe_words(text), part=name)
+
+    def remedy(self, lacking: str) -> str:
+        return f"run `roi-qdrant reindex --profile {self.name}+{lacking}`"
 
     def describe(self, image: ImageSource, box: Box | None = None) -> Query:
         return self.query(self.decode_query(image, box), box)
@@ -128,19 +163,11 @@ class Parts:
             return blobs, None
         features = part.extract(picture, boxes)
         check_features(part, features)
-        blobs[PACKED] = (self.packer if part is self.first else Packer(part)).pack(
-            features, thumbnail_of(picture)
-        )
+        packer = self.scorers[FIRST].packer if part is self.first else Packer(part)
+        blobs[PACKED] = packer.pack(features, thumbnail_of(picture))
         if part is not self.first:
             blobs[_READABLE] = _pack_arrays((features.colors, features.textures))
         return blobs, features
-
-    def _unpacked(self, blobs: Blobs) -> Features:
-        features = self.packer.unpack([blobs[PACKED]])[0].features(0)
-        if not blobs[_READABLE]:
-            return features
-        file = io.BytesIO(blobs[_READABLE])
-        return replace(features, colors=np.load(file), textures=np.load(file))
 
     def _shrunk(self, picture: Picture, part: Part, box: Box | None) -> Picture:
         """About as the decoder would have given it to this part alone."""
@@ -166,6 +193,22 @@ def known_from(exported: Exported, names: Mapping[str, Mapping[str, str]], first
     if first in known:
         known[first][_READABLE] = _pack_arrays(exported.readable or ())
     return known
+
+
+def _reads_words(part: Part) -> TypeGuard[Profile]:
+    return isinstance(part, Profile) and type(part).describe_words is not Profile.describe_words
+
+
+def _later_scorer(part: Profile) -> Scorer:
+    return Scorer(part, Packer(part), part.qualified(PACKED), part.name)
+
+
+def _unpacked(packer: Packer, blobs: Blobs) -> Features:
+    features = packer.unpack([blobs[PACKED]])[0].features(0)
+    if not blobs[_READABLE]:
+        return features
+    file = io.BytesIO(blobs[_READABLE])
+    return replace(features, colors=np.load(file), textures=np.load(file))
 
 
 def _shape(space: Space) -> VectorShape:

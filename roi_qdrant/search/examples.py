@@ -9,10 +9,9 @@ import numpy as np
 from roi_qdrant.errors import InputError, UnknownImageError
 from roi_qdrant.ids import key_of
 from roi_qdrant.images.decode import ImageSource, Page
-from roi_qdrant.models import Box, Features, ImageId, Query, Weights
+from roi_qdrant.models import FIRST, Box, Features, ImageId, Query, Weights
 from roi_qdrant.profiles.library import Library
-from roi_qdrant.profiles.parts import PACKED
-from roi_qdrant.search.pool import Pool
+from roi_qdrant.search.pool import Pool, ranking_blobs
 from roi_qdrant.search.scoring import Intent
 
 MAX_EXAMPLES = 32
@@ -34,7 +33,14 @@ class Crop:
     box: Box
 
 
-Example = ImageSource | Stored | Crop | Features | Query
+@dataclass(frozen=True)
+class Words:
+    """A description as an example, such as "a red bicycle". The index needs the part `words`."""
+
+    text: str
+
+
+Example = ImageSource | Words | Stored | Crop | Features | Query
 Examples = Example | list[Example] | tuple[Example, ...]
 
 
@@ -70,6 +76,12 @@ def intent_of(
 def query_of(library: Library, example: Example, box: Box | None = None) -> Query:
     if isinstance(example, Stored):
         return _stored_query(library, example.id, example.box if box is None else box)
+    if isinstance(example, Words):
+        if box is not None:
+            raise InputError("a box needs an image to lie in, and words are none")
+        if not isinstance(example.text, str):
+            raise InputError(f"words are text, not {example.text!r:.60}")
+        return library.extractor.describe_words(example.text)
     if isinstance(example, Crop):
         return _describe(library, example.image, example.box if box is None else box)
     if not isinstance(example, Features | Query):
@@ -77,22 +89,23 @@ def query_of(library: Library, example: Example, box: Box | None = None) -> Quer
     if box is not None:
         raise InputError("a box needs the image's pixels: give it to describe(), not with features")
     query = Query(example) if isinstance(example, Features) else example
-    profile, features = library.parts.first, query.features
+    scorers, features = library.parts.scorers, query.features
+    profile = scorers.get(query.part, scorers[FIRST]).profile
     sizes = len(features.vector), features.vectors.shape[1]
-    if sizes != (profile.global_space.size, profile.region_space.size):
+    if query.part not in scorers or sizes != (profile.global_space.size, profile.region_space.size):
         raise InputError(f"these features are not those of the index's {profile.name!r} profile")
     return query
 
 
 def _stored_query(library: Library, image_id: ImageId, box: Box | None) -> Query:
     store, parts, key = library.store, library.parts, key_of(image_id)
-    found = store.fetch([key], PACKED)
+    found = store.fetch([key], ranking_blobs(library))
     names = [] if box is not None else parts.staged_blob_names()
     blobs = store.blobs([key], names) if names else {key: {}}
     if not (found and blobs):
         raise UnknownImageError(f"the index has no image with the id {image_id!r}")
     if box is None:
-        return parts.stored_query(Pool.of(library, found).stack.features(0), blobs[key])
+        return parts.stored_query(Pool.of(library, found).stacks[FIRST].features(0), blobs[key])
     if found[0].path is None:
         raise InputError(f"image {image_id!r} has no file to cut a box from: pass the image itself")
     return _describe(library, Page(found[0].path, found[0].page), box)

@@ -1,14 +1,14 @@
-"""Why each hit of a page has its score. It is worked out when first read, since most callers never look."""
+"""Why each hit has its score, and where else it matches. Worked out when first read: most never look."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from roi_qdrant.features.best_match import best_match
-from roi_qdrant.models import Array, FeatureStack
-from roi_qdrant.profiles import Profile
+from roi_qdrant.models import Array, Box
+from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.search.hits import Match
 from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter
 
@@ -18,51 +18,63 @@ class Explanation:
 
     def __init__(
         self,
-        profile: Profile,
+        parts: Parts,
         intent: Intent,
         regions: RegionFilter | None,
-        stack: FeatureStack,
         likeness: Likeness | None,
         steps: Mapping[str, Array],
         images: list[int],
     ) -> None:
-        self._profile, self._queries, self._regions = profile, intent.positive, regions
-        self._stack = stack.take(images)
-        self._expanded = likeness.positive[:, images] if likeness else None
+        self._parts, self._queries, self._regions = parts, intent.positive, regions
         self._steps = {name: step[images] for name, step in steps.items()}
+        if likeness:  # only the page's own features are kept, since a hit may live long
+            self._stacks = {name: stack.take(images) for name, stack in likeness.stacks.items()}
+            self._expanded, self._expanded_queries = likeness.positive[:, images], likeness.intent.positive
 
     def matches(self, place: int) -> Sequence[Match]:
-        return _Matches(self, place) if self._queries else []
+        return _LazyList(partial(self._matches_of, place)) if self._queries else []
 
     def terms(self, place: int) -> Mapping[str, float]:
-        return _Terms(self, place)
+        return _LazyMapping(partial(self._terms_of, place))
+
+    def boxes(self, place: int, first: Box) -> Sequence[Box]:
+        return _LazyList(partial(self._boxes_of, place, first))
 
     @cached_property
     def _plain(self) -> Likeness:
-        return Likeness(self._profile, Intent(self._queries), self._stack, self._regions)
+        return Likeness(self._parts, Intent(self._queries), self._stacks, self._regions)
+
+    @cached_property
+    def _further_boxes(self) -> list[list[Box]]:
+        page = Likeness(self._parts, Intent(self._expanded_queries), self._stacks, self._regions)
+        return page.further_boxes(np.arange(len(page.scores)))
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
-        if self._expanded is None:
+        if not self._queries:
             return self._steps
         shares = [
-            self._profile.region_share(query)
-            * best_match(one.similarities, self._stack.starts, query.features.weights)
+            self._plain.profile(query).region_share(query)
+            * best_match(one.similarities, self._stacks[query.part].starts, query.features.weights)
             for query, one in zip(self._queries, self._plain.scored, strict=True)
         ]
         regions, plain = np.mean(shares, axis=0), self._plain.positive.mean(axis=0)
         rest = {"whole picture": plain - regions, "expansion": self._expanded.mean(axis=0) - plain}
         return {"regions": regions} | rest | self._steps
 
+    def _terms_of(self, place: int) -> dict[str, float]:
+        terms = {name: round(float(one[place]), 6) for name, one in self._columns.items()}
+        return {name: term for name, term in terms.items() if abs(term) > 1e-6}
+
+    def _boxes_of(self, place: int, first: Box) -> list[Box]:
+        return [first, *self._further_boxes[place]]
+
     def _matches_of(self, place: int) -> list[Match]:
         """With the example that the hit is most like."""
-        assert self._expanded is not None
-        nearest, rows = self._expanded[:, place].argmax(), self._stack.rows(place)
-        features, similarities = (
-            self._queries[nearest].features,
-            self._plain.scored[nearest].similarities[:, rows],
-        )
-        boxes = self._stack.boxes[rows][similarities.argmax(axis=1)]
+        nearest = self._expanded[:, place].argmax()
+        features, stack = self._queries[nearest].features, self._stacks[self._queries[nearest].part]
+        similarities = self._plain.scored[nearest].similarities[:, stack.rows(place)]
+        boxes = stack.boxes[stack.rows(place)][similarities.argmax(axis=1)]
         columns = features.boxes, boxes, features.weights, similarities.max(axis=1)
         found = zip(*(column.tolist() for column in columns), strict=True)
         matches = [Match(tuple(query_box), tuple(box), *numbers) for query_box, box, *numbers in found]
@@ -70,12 +82,12 @@ class Explanation:
 
 
 class _Lazy:
-    def __init__(self, explanation: Explanation, place: int) -> None:
-        self._explanation, self._place = explanation, place
+    def __init__(self, work_out: Callable[[], Any]) -> None:
+        self._work_out = work_out
 
     @cached_property
     def _content(self) -> Any:
-        raise NotImplementedError
+        return self._work_out()
 
     def __getitem__(self, key: Any) -> Any:
         return self._content[key]
@@ -93,14 +105,9 @@ class _Lazy:
         return repr(self._content)
 
 
-class _Matches(_Lazy, Sequence[Match]):
-    @cached_property
-    def _content(self) -> list[Match]:
-        return self._explanation._matches_of(self._place)
+class _LazyList(_Lazy, Sequence[Any]):
+    pass
 
 
-class _Terms(_Lazy, Mapping[str, float]):
-    @cached_property
-    def _content(self) -> dict[str, float]:
-        terms = {name: round(float(one[self._place]), 6) for name, one in self._explanation._columns.items()}
-        return {name: term for name, term in terms.items() if abs(term) > 1e-6}
+class _LazyMapping(_Lazy, Mapping[str, float]):
+    pass

@@ -40,9 +40,15 @@ class Hit:
     verified: bool = False  # whether the very thing in the query was shown to be there
     outline: Outline | None = None
     points: Sequence[PointPair] = field(default=(), repr=False, compare=False)
+    boxes: Sequence[Box] = field(default=(), repr=False, compare=False)  # each place, from `box` on
+    group: str | int | float | bool | None = None  # with `group_by`, the value that this hit stands for
 
     def as_json(self, *, matches: bool = False) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("id", "path", "score", "box", "size", "metadata")}
+        if len(self.boxes) > 1:
+            plain["boxes"] = [*self.boxes]
+        if self.group is not None:
+            plain["group"] = self.group
         if self.verified:
             plain |= {"verified": True, "outline": self.outline}
         if self.host_score is not None or self.region_score != self.score:

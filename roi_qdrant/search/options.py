@@ -38,6 +38,7 @@ class Options:
     text: str | None = _option(None, "Words to look for in the metadata.", is_fine=False)
     text_share: float = _option(0.5, "The text's share of the score.", bounds=(0, 1))
     min_score: float = _option(0.0, "Leave out hits below this score.", bounds=(0, 1))
+    group_by: str | None = _option(None, "Give the best hit for each value of this field.", is_fine=False)
     fold_copies: bool = _option(False, "Give copies of one photo as one hit.")
     candidates: int | None = _option(None, "How deep to look in Qdrant.", bounds=(1, MAX_LIMIT))
     exact: bool = _option(False, "Score every image.", is_served=False)

@@ -1,16 +1,18 @@
 """The stages of every search: candidates → score → expand → text → blend → verify → group → explain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from roi_qdrant.errors import InputError
-from roi_qdrant.models import Array
+from roi_qdrant.models import Array, Box
 from roi_qdrant.profiles.base import Part, Verdict
 from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.search.copies import Copies
 from roi_qdrant.search.explanation import Explanation
+from roi_qdrant.search.groups import Entry, best_of_each, groups_under
 from roi_qdrant.search.hits import Copy, Hit
 from roi_qdrant.search.options import MAX_LIMIT, Options
 from roi_qdrant.search.pool import Pool, Source
@@ -30,18 +32,18 @@ class Ranking:
     scores: Array
     steps: dict[str, Array] = field(default_factory=dict)  # what each stage after the first added
     verdicts: dict[int, Verdict] = field(default_factory=dict)
-    page: dict[int, list[int]] = field(default_factory=dict)  # the best, each with the copies folded into it
+    page: list[Entry] = field(default_factory=list)
 
     def rescore(self, stage: str, scores: Array) -> None:
         scores = np.where(self.scores < 0, -1, scores)
         self.steps[stage], self.scores = scores - self.scores, scores
 
-    def boxes(self, images: Sequence[int]) -> list[tuple[int, int, int, int] | None]:
+    def boxes(self, images: Sequence[int]) -> list[Box | None]:
         if self.likeness is None:
             return [None] * len(images)
         judged = {image: one.box for image in images if (one := self.verdicts.get(image)) and one.box}
         rest = [image for image in images if image not in judged]
-        located = dict(zip(rest, map(tuple, self.likeness.boxes(np.array(rest, int)).tolist()), strict=True))
+        located = dict(zip(rest, self.likeness.boxes(np.array(rest, int)), strict=True))
         return [judged.get(image) or located[image] for image in images]
 
 
@@ -60,11 +62,12 @@ class Search:
             )
         if not self.intent.positive and self.options.text is None:
             raise InputError("give an image, a stored id or some text to search for")
+        if self.options.group_by and self.options.fold_copies:
+            raise InputError("give either group_by or fold_copies: a group is one hit, with any copies in it")
         if self.options.verify == "only" and not self.judges:
             if self.parts.staged:
                 raise InputError("verification needs an image or a stored id as the example")
-            remedy = f"roi-qdrant reindex --profile {self.parts.name}+keypoints"
-            raise InputError(f"this index cannot verify a hit: run `{remedy}`")
+            raise InputError(f"this index cannot verify a hit: {self.parts.remedy('keypoints')}")
 
     @property
     def judges(self) -> list[Part]:
@@ -77,7 +80,7 @@ class Search:
         options, intent = self.options, self._expanded(source)
         stages = [Stage(part, self.intent.positive, source) for part in self.judges]
         depth = options.candidates or max(BASE_DEPTH, 2 * limit) * (2 if intent.negative else 1)
-        least = limit
+        least, avoided = limit, 0
         while True:
             more = bool(intent.positive) and source.add_similar(intent, depth, least)
             bm25, more_text = (
@@ -95,27 +98,33 @@ class Search:
                 reached_floor = ((ranking.scores >= 0) & (ranking.scores < options.min_score)).any()
                 if len(ranking.page) == limit or reached_floor or not more:
                     return ranking
+                # A few large groups may fill any depth, so it is better to look past them.
+                groups = [entry.group for entry in ranking.page]
+                if options.group_by and len(groups) > avoided and source.avoid(options.group_by, groups):
+                    avoided = len(groups)
+                    if not options.text:
+                        continue
             elif not more:
                 return None
             depth, least = min(4 * depth, MAX_LIMIT), min(4 * least, MAX_LIMIT)
 
     def hits(self, source: Source, limit: int) -> list[Hit]:
         ranking = self.run(source, limit)
-        return self.explain(ranking, [*ranking.page]) if ranking else []
+        return self.explain(ranking, ranking.page) if ranking else []
 
     def _expanded(self, source: Source) -> Intent:
         """From a first round of fixed depth, so that the scores do not depend on the limit."""
-        if expands(self.parts.first, self.intent):
+        if expands(self.parts, self.intent):
             depth = self.options.candidates or (_EXACT_DEPTH if self.options.exact else BASE_DEPTH)
             source.add_similar(Intent(self.intent.positive), depth, 1)
             if pool := source.pool():
-                return Likeness(self.parts.first, self.intent, pool.stack, self.regions).expanded()
+                return Likeness(self.parts, self.intent, pool.stacks, self.regions).expanded()
         return self.intent
 
     def _score(self, pool: Pool, intent: Intent) -> Ranking:
         if not intent.positive:
             return Ranking(pool, None, np.zeros(len(pool.images)))
-        likeness = Likeness(self.parts.first, intent, pool.stack, self.regions)
+        likeness = Likeness(self.parts, intent, pool.stacks, self.regions)
         ranking = Ranking(pool, likeness, likeness.scores)
         if intent.negative:
             ranking.steps["negatives"] = likeness.scores - likeness.positive.mean(axis=0)
@@ -141,37 +150,42 @@ class Search:
             ranking.scores = np.where(np.isin(np.arange(len(ranking.scores)), verified), ranking.scores, -1)
 
     def _group(self, ranking: Ranking, limit: int) -> None:
-        order = np.argsort(-ranking.scores, kind="stable")
+        pool, order = ranking.pool, np.argsort(-ranking.scores, kind="stable")
         order = order[ranking.scores[order] >= self.options.min_score]
-        if not self.options.fold_copies:
-            ranking.page = {image: [] for image in order[:limit].tolist()}
-            return
-        pool = ranking.pool
-        among = Copies(pool.thumbnails, pool.stack.sizes, [image.hash for image in pool.images])
-        while len(order) and len(ranking.page) < limit:
-            copies = among.of(order[0], order)
-            ranking.page[int(order[0])] = order[copies][1:].tolist()
-            order = order[~copies]
+        if self.options.group_by:
+            groups_of = groups_under(self.options.group_by)
+            entries = best_of_each(order.tolist(), lambda one: groups_of(pool.images[one].shared_metadata))
+        else:
+            entries = _folded(pool, order) if self.options.fold_copies else map(Entry, order.tolist())
+        ranking.page = [*islice(entries, limit)]
 
-    def explain(self, ranking: Ranking, images: list[int]) -> list[Hit]:
-        """The hits of these images, which come best first."""
-        pool, likeness = ranking.pool, ranking.likeness
-        explanation = Explanation(
-            self.parts.first, self.intent, self.regions, pool.stack, likeness, ranking.steps, images
-        )
-        columns = ranking.scores[images].tolist(), ranking.boxes(images), pool.stack.sizes[images].tolist()
+    def explain(self, ranking: Ranking, page: Sequence[Entry]) -> list[Hit]:
+        """The hits of these entries, which come best first."""
+        pool, likeness, images = ranking.pool, ranking.likeness, [entry.image for entry in page]
+        explanation = Explanation(self.parts, self.intent, self.regions, likeness, ranking.steps, images)
+        columns = ranking.scores[images].tolist(), ranking.boxes(images), pool.sizes[images].tolist()
         hits = []
-        for place, (image, score, box, size) in enumerate(zip(images, *columns, strict=True)):
-            found = pool.images[image]
+        for place, (entry, score, box, size) in enumerate(zip(page, *columns, strict=True)):
+            found, verdict = pool.images[entry.image], ranking.verdicts.get(entry.image)
             hit = Hit(
                 found.id, found.path, score, box, found.metadata, explanation.matches(place), tuple(size)
             )
-            hit.page, hit.terms = found.page, explanation.terms(place)
-            hit.region_score = float(likeness.scores[image]) if likeness else None
-            hit.copies = [
-                Copy(pool.images[one].id, pool.images[one].path) for one in ranking.page.get(image, ())
-            ]
-            if verdict := ranking.verdicts.get(image):
+            hit.page, hit.group, hit.terms = found.page, entry.group, explanation.terms(place)
+            hit.region_score = float(likeness.scores[entry.image]) if likeness else None
+            hit.copies = [Copy(pool.images[one].id, pool.images[one].path) for one in entry.copies]
+            if verdict:
                 hit.verified, hit.outline, hit.points = verdict.verified, verdict.outline, verdict.points
+            if verdict and verdict.box:
+                hit.boxes = [verdict.box, *verdict.more_boxes]
+            elif box:
+                hit.boxes = explanation.boxes(place, box)
             hits.append(hit)
         return hits
+
+
+def _folded(pool: Pool, order: Array) -> Iterator[Entry]:
+    among = Copies(pool.thumbnails, pool.sizes, [image.hash for image in pool.images])
+    while len(order):
+        copies = among.of(order[0], order)
+        yield Entry(int(order[0]), tuple(order[copies][1:].tolist()))
+        order = order[~copies]

@@ -1,17 +1,16 @@
 """The images that a search scores, and where they come from."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from roi_qdrant.ids import Key
-from roi_qdrant.models import Array, FeatureStack
+from roi_qdrant.models import FIRST, Array
 from roi_qdrant.profiles.base import Lookup, Part
 from roi_qdrant.profiles.library import Library
-from roi_qdrant.profiles.parts import PACKED
-from roi_qdrant.search.scoring import Intent
+from roi_qdrant.search.scoring import Intent, Stacks
 from roi_qdrant.store.records import Found
 from roi_qdrant.store.schema import Blobs
 
@@ -19,22 +18,35 @@ from roi_qdrant.store.schema import Blobs
 @dataclass(frozen=True)
 class Pool:
     images: list[Found]
-    stack: FeatureStack
+    stacks: Stacks
     thumbnails: Array
     blobs: Callable[[Sequence[Key], Sequence[str]], Mapping[Key, Blobs]]
 
     @classmethod
-    def of(cls, library: Library, images: list[Found]) -> "Pool":
-        stack, thumbnails = library.parts.packer.unpack(library.store.blobs_at_hand(images, PACKED))
-        return cls(images, stack, thumbnails, library.store.blobs)
+    def of(cls, library: Library, images: list[Found], parts: Sequence[str] = (FIRST,)) -> "Pool":
+        """The images must have been fetched with the `ranking_blobs` of these parts."""
+        stacks = {}
+        for name in parts:
+            scorer = library.parts.scorers[name]
+            stacks[name], thumbnails = scorer.packer.unpack(library.store.blobs_at_hand(images, scorer.blob))
+        return cls(images, stacks, thumbnails, library.store.blobs)
 
     def __add__(self, more: "Pool") -> "Pool":
+        stacks = {name: stack + more.stacks[name] for name, stack in self.stacks.items()}
         thumbnails = np.concatenate([self.thumbnails, more.thumbnails])
-        return Pool(self.images + more.images, self.stack + more.stack, thumbnails, self.blobs)
+        return Pool(self.images + more.images, stacks, thumbnails, self.blobs)
+
+    @property
+    def sizes(self) -> Array:
+        return next(iter(self.stacks.values())).sizes
 
     def spread(self, scores: Mapping[Key, float]) -> Array:
         """(N,) in the pool's order, with 0 for those that have none."""
         return np.array([scores.get(image.key, 0.0) for image in self.images])
+
+
+def ranking_blobs(library: Library, parts: Sequence[str] = (FIRST,)) -> list[str]:
+    return [library.parts.scorers[name].blob for name in parts]
 
 
 class Source(Protocol):
@@ -45,6 +57,10 @@ class Source(Protocol):
 
     def add_similar(self, intent: Intent, depth: int, least: int) -> bool:
         """Add at least `least` images, if so many exist. Returns whether a deeper look could find more."""
+        return False
+
+    def avoid(self, key: str, values: Collection[Any]) -> bool:
+        """From now on, add as similar only images with another value of `key`. Returns whether it can."""
         return False
 
     def add_with_words(self, text: str, depth: int) -> tuple[Mapping[Key, float], bool]:

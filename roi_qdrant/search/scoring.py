@@ -1,14 +1,16 @@
 """The exact score of many images, in one pass: for one query, and for several examples together."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.features.best_match import best_match
-from roi_qdrant.models import KINDS, Array, FeatureStack, Kind, Query
+from roi_qdrant.models import FIRST, KINDS, Array, Box, FeatureStack, Kind, Query
 from roi_qdrant.profiles import Profile
+from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.search.options import check_number
 
 _REACH = 1.5  # a negative example that is this many times as far as a positive one has no effect
@@ -22,6 +24,11 @@ class Intent:
 
     positive: tuple[Query, ...]
     negative: tuple[Query, ...] = ()
+
+    @property
+    def parts(self) -> list[str]:
+        """Those that score its examples."""
+        return sorted({query.part for query in self.positive + self.negative}) or [FIRST]
 
 
 @dataclass(frozen=True)
@@ -83,39 +90,59 @@ def with_feedback(positive: Array, negative: Array) -> Array:
     return like / (like + doubt * (1 - like))
 
 
-def expands(profile: Profile, intent: Intent) -> bool:
+def expands(parts: Parts, intent: Intent) -> bool:
     """A user's own further examples take the place of the profile's guess at them."""
-    return type(profile).expand is not Profile.expand and len(intent.positive) == 1
+    profiles = [parts.scorers[query.part].profile for query in intent.positive]
+    return len(profiles) == 1 and type(profiles[0]).expand is not Profile.expand
+
+
+Stacks = Mapping[str, FeatureStack]
+"""The same images, as each of an intent's parts describes them."""
 
 
 class Likeness:
-    """A stack, scored for an intent. `scores` is -1 for an image none of whose regions may match."""
+    """Images, scored for an intent. `scores` is -1 for one none of whose regions may match."""
 
-    def __init__(
-        self, profile: Profile, intent: Intent, stack: FeatureStack, regions: RegionFilter | None
-    ) -> None:
-        self._profile, self._intent, self._stack = profile, intent, stack
-        self._allowed = regions.allowed(stack) if regions else None
-        self.scored = [score_stack(profile, query, stack, self._allowed) for query in intent.positive]
+    def __init__(self, parts: Parts, intent: Intent, stacks: Stacks, regions: RegionFilter | None) -> None:
+        self.intent, self.stacks, self._parts, self._filtered = intent, stacks, parts, bool(regions)
+        allowed = {query.part: regions.allowed(stacks[query.part]) for query in intent.positive if regions}
+        self.scored = [self._score(query, allowed.get(query.part)) for query in intent.positive]
         self.positive = np.array([scored.scores for scored in self.scored], np.float64)
-        negative = np.array([score_stack(profile, query, stack).scores for query in intent.negative])
+        negative = np.array([self._score(query, None).scores for query in intent.negative])
         self.scores = with_feedback(self.positive, negative).round(6)
-        if self._allowed is not None:
-            self.scores[~np.logical_or.reduceat(self._allowed, stack.starts[:-1])] = -1
+        for part, passing in allowed.items():
+            self.scores[~np.logical_or.reduceat(passing, stacks[part].starts[:-1])] = -1
+
+    def profile(self, query: Query) -> Profile:
+        return self._parts.scorers[query.part].profile
+
+    def _score(self, query: Query, allowed: Array | None) -> Scored:
+        return score_stack(self.profile(query), query, self.stacks[query.part], allowed)
 
     def expanded(self) -> Intent:
         """Negative examples have no say in it, so that one leaves alone whatever is not near it."""
-        query, similarities = self._intent.positive[0], self.scored[0].similarities
+        query, similarities = self.intent.positive[0], self.scored[0].similarities
         scores = np.where(self.scores < 0, -1, self.positive[0].round(6))
-        better = self._profile.expand(query, self._stack, similarities, scores)
-        return self._intent if better is None else replace(self._intent, positive=(better,))
+        better = self.profile(query).expand(query, self.stacks[query.part], similarities, scores)
+        if better is None:
+            return self.intent
+        return replace(self.intent, positive=(replace(better, part=query.part),))
 
-    def boxes(self, images: Array) -> Array:
-        """(len(images), 4): where each matched the example that it is most like. They come best first."""
-        # A profile's refined box could lie outside the regions that the filter allows.
-        locate = type(self._profile).locate if self._allowed is None else Profile.locate
-        boxes, nearest = np.zeros((len(images), 4), int), self.positive[:, images].argmax(axis=0)
-        for number, (query, scored) in enumerate(zip(self._intent.positive, self.scored, strict=True)):
-            if (own := nearest == number).any():
-                boxes[own] = locate(self._profile, query, self._stack, scored.similarities, images[own])
-        return boxes
+    def boxes(self, images: Array) -> list[Box]:
+        """Where each matched the example that it is most like. They come best first."""
+        return [tuple(box.tolist()) for box in self._by_nearest("locate", images)]
+
+    def further_boxes(self, images: Array) -> list[list[Box]]:
+        return self._by_nearest("further_boxes", images)
+
+    def _by_nearest(self, method: str, images: Array) -> list[Any]:
+        answers: dict[int, Any] = {}
+        nearest = self.positive[:, images].argmax(axis=0)
+        for number, (query, scored) in enumerate(zip(self.intent.positive, self.scored, strict=True)):
+            if len(own := np.flatnonzero(nearest == number)):
+                profile, stack = self.profile(query), self.stacks[query.part]
+                # A profile's own boxes could lie outside the regions that a filter allows.
+                place: Callable[..., Any] = getattr(Profile if self._filtered else type(profile), method)
+                found = place(profile, query, stack, scored.similarities, images[own])
+                answers.update(zip(own.tolist(), found, strict=True))
+        return [answers[place] for place in range(len(images))]

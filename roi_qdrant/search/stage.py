@@ -26,9 +26,7 @@ class Stage:
         """Of several examples' verdicts on an image, the best stands."""
         best: dict[int, Verdict] = {}
         for example, looked_up in zip(self._examples, self._looked_up, strict=True):
-            finalists = Finalists(
-                scores, pool.spread(looked_up), pool.stack.sizes, partial(self._blobs, pool)
-            )
+            finalists = Finalists(scores, pool.spread(looked_up), pool.sizes, partial(self._blobs, pool))
             for image, verdict in self.part.judge(example, finalists).items():
                 best[image] = max(best.get(image, verdict), verdict, key=lambda one: one.score)
         return best

@@ -1,7 +1,7 @@
 """What a caller asked of the metadata, as one filter that this index can answer."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
 from typing import Any
@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.filters.qdrant import over_metadata, quoted
 from roi_qdrant.filters.tree import Absence, FieldTest, Filter, both
-from roi_qdrant.filters.where import Schemas, Where, parse_where
+from roi_qdrant.filters.where import Schemas, Where, key_among, parse_where
 from roi_qdrant.store.date_matches import indexed_date_matches
 from roi_qdrant.store.indexes import SHARD_KEY
 from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS, keys_within
@@ -51,6 +51,21 @@ def in_shards(store: Store, shard_keys: Sequence[str]) -> Filter | None:
     return Filter(
         should=(FieldTest(SHARD_KEY, "match", {"any": [*shard_keys]}), Absence(SHARD_KEY, "is_empty"))
     )
+
+
+def field_key(store: Store, typed: str) -> str:
+    """A metadata key as `where` would read it. One that no image has is an error."""
+    key = key_among(typed, _fields(store))
+    user_filter(store, {"must": [{"is_empty": {"key": key}}]}, None)
+    return key_among(typed, _fields(store))
+
+
+def with_other_value(store: Store, key: str, values: Collection[Any]) -> Filter | None:
+    """Images that have a value besides these. None unless the field's index can tell which."""
+    kind = {"keyword": str, "integer": int}.get(_fields(store).get(f"metadata.{key}") or "")
+    if kind is None or not all(type(value) is kind for value in values):
+        return None
+    return over_metadata({"must": [{"key": key, "match": {"except": [*values]}}]})
 
 
 def may_have_field(store: Store, name: str) -> bool:

@@ -65,17 +65,17 @@ class Reader:
         hidden_regions = self._engine.count("regions", MISSING.json) if missing else 0
         return self.count() - missing, self._engine.count("regions") - hidden_regions, missing
 
-    def fetch(self, keys: Sequence[Key], blob: str, filter: Filter | None = None) -> list[Found]:
-        """Those that pass and are not missing, each with this blob at hand."""
-        fields = (*FOUND_FIELDS, blob)
+    def fetch(self, keys: Sequence[Key], blobs: Sequence[str], filter: Filter | None = None) -> list[Found]:
+        """Those that pass and are not missing, each with these blobs at hand."""
+        fields = (*FOUND_FIELDS, *blobs)
         payloads = self._engine.retrieve("images", keys, fields, as_wire(filter), keep=True) if keys else {}
         found = [Found(key, payload) for key, payload in payloads.items() if not payload["missing"]]
         self._met_missing |= len(found) < len(payloads)
         return found
 
-    def stream(self, blob: str, filter: Filter | None = None) -> Iterator[Found]:
+    def stream(self, blobs: Sequence[str], filter: Filter | None = None) -> Iterator[Found]:
         """As `fetch`, for every image."""
-        found = self._engine.scroll("images", (*FOUND_FIELDS, blob), as_wire(both(filter, PRESENT)))
+        found = self._engine.scroll("images", (*FOUND_FIELDS, *blobs), as_wire(both(filter, PRESENT)))
         return (Found(key, payload) for key, payload in found)
 
     def blobs_at_hand(self, images: Sequence[Found], name: str) -> list[bytes]:
@@ -91,12 +91,13 @@ class Reader:
     def export(self, records: Sequence[StoredImage], names: Sequence[str]) -> dict[Key, Exported]:
         blobs = self.blobs([record.key for record in records if record.hash], names)
         regions = {one.key: region_keys(one.key, one.regions) for one in records if one.key in blobs}
-        points = self._engine.retrieve("regions", [*chain(*regions.values())], ["color", "texture"])
+        points = self._engine.retrieve("regions", [*chain(*regions.values())], ["color", "texture", "space"])
 
         def readable(keys: list[Key]) -> tuple[np.ndarray, np.ndarray] | None:
             if not all(points.get(key) for key in keys):
                 return None
-            colors, textures = ([points[key][name] for key in keys] for name in ("color", "texture"))
+            main = [points[key] for key in keys if "space" not in points[key]]
+            colors, textures = ([point[name] for point in main] for name in ("color", "texture"))
             return np.array(colors), np.array(textures)
 
         return {key: Exported(blobs[key], readable(keys)) for key, keys in regions.items()}

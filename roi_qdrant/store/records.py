@@ -110,9 +110,13 @@ class Found:
     @property
     def metadata(self) -> Json:
         """The caller's own to change: an engine may keep the payload."""
-        if raw := self._payload.get("raw_metadata"):
-            return json.loads(raw)
-        return deepcopy(self._payload["metadata"]) if self._payload["metadata"] else {}
+        return deepcopy(shared) if (shared := self.shared_metadata) else {}
+
+    @property
+    def shared_metadata(self) -> Json:
+        """Only to be read."""
+        raw = self._payload.get("raw_metadata")
+        return json.loads(raw) if raw else self._payload["metadata"]
 
     def has_metadata(self, metadata: Json) -> bool:
         return self._payload["metadata"] == metadata

@@ -15,17 +15,31 @@ class Schema(NamedTuple):
     regions: Mapping[str, VectorShape]
 
 
+class Regions(NamedTuple):
+    """Those of one image that share a space. Each becomes a point."""
+
+    features: Features  # for what any client may read of them
+    vectors: Array  # a row for each
+
+
 class Encoded(NamedTuple):
     """One image, ready to be stored."""
 
-    features: Features  # for its size, and what any client may read of its regions
     blobs: Blobs
     vectors: Mapping[str, Array | Sparse]  # by space
-    region_vectors: Mapping[str, Array]  # by space, a row for each region
+    regions: Mapping[str, Regions]  # by space
+
+    @property
+    def features(self) -> Features:
+        return self.regions[MAIN_SPACE].features
+
+    @property
+    def region_count(self) -> int:
+        return sum(len(one.vectors) for one in self.regions.values())
 
 
 class Exported(NamedTuple):
     """What a store gives back of an `Encoded`. Its vectors follow from the blobs."""
 
     blobs: Blobs
-    readable: tuple[Array, Array] | None  # the regions' colours and textures, unless they are lost
+    readable: tuple[Array, Array] | None  # the main regions' colours and textures, unless they are lost

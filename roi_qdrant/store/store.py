@@ -19,7 +19,7 @@ from roi_qdrant.store.merging import Change, merged_put, merged_update, still_do
 from roi_qdrant.store.metadata import bulky_fields, text_vector
 from roi_qdrant.store.reader import Reader
 from roi_qdrant.store.records import StoredImage, region_payloads
-from roi_qdrant.store.schema import TEXT_SPACE, Encoded
+from roi_qdrant.store.schema import MAIN_SPACE, TEXT_SPACE, Encoded
 
 T = TypeVar("T")
 Image = tuple[StoredImage, Encoded | None]
@@ -125,13 +125,10 @@ class Store(Reader):
         region_points: list[Point] = []
         surplus: list[Key] = []
         for record, encoded in images:
-            key, count = record.key, len(encoded.features.kinds) if encoded else 0
+            key, count = record.key, encoded.region_count if encoded else 0
             payload, vectors = record.payload() | {"regions": count}, {}
             if encoded:
-                columns = {space: rows.tolist() for space, rows in encoded.region_vectors.items()}
-                rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-                payloads = region_payloads(encoded.features, _shared_with_regions(record))
-                region_points += map(Point, region_keys(key, count), rows, payloads)
+                region_points += _region_points(record, encoded)
                 payload["size"] = [*encoded.features.size]
                 payload |= {
                     name: encode_blob(blob, manifest.signature) for name, blob in encoded.blobs.items()
@@ -235,6 +232,19 @@ class Store(Reader):
 def _strays(regions: Iterable[tuple[Key, Key]], counts: Mapping[Key, int]) -> dict[Key, Key]:
     """Of (region, owner) pairs, those that are past their owner's count of regions."""
     return {key: owner for key, owner in regions if key not in region_keys(owner, counts.get(owner, 0))}
+
+
+def _region_points(record: StoredImage, encoded: Encoded) -> list[Point]:
+    keys, shared = iter(region_keys(record.key, encoded.region_count)), _shared_with_regions(record)
+    return [
+        Point(next(keys), {space: vector}, payload)
+        for space, (features, vectors) in encoded.regions.items()
+        for vector, payload in zip(
+            vectors.tolist(),
+            region_payloads(features, shared if space == MAIN_SPACE else shared | {"space": space}),
+            strict=True,
+        )
+    ]
 
 
 def _shared_with_regions(record: StoredImage) -> Json:

@@ -61,6 +61,8 @@ class Hit(Image):
     box: Box | None = Field(
         description="Where it matched: x, y, width, height. Null if nothing was compared."
     )
+    boxes: list[Box] = Field([], description="Present if it matched in several places: each, best first.")
+    group: str | bool | int | float | None = Field(None, description="With `group_by`, the field's value.")
     size: Size | None
     region_score: float | None = Field(None, description="After a blend, the image's own score.")
     host_score: float | None = Field(None, description="After a blend, the score that you gave.")

@@ -79,11 +79,11 @@ def test_a_walk_of_the_graph_finds_the_nearest_vectors(index, part):
     engine = index._store._engine
     with engine._shard(part) as shard:
         assert shard.info().indexed_vectors_count >= shard.info().points_count
-    loaded = Pool.of(index._library, [*index._store.stream("packed")])
-    keys, vectors = [image.key for image in loaded.images], loaded.stack.global_vectors
+    loaded = Pool.of(index._library, [*index._store.stream(["packed"])])
+    keys, vectors = [image.key for image in loaded.images], loaded.stacks[""].global_vectors
     if part == "regions":
-        counts = np.diff(loaded.stack.starts).tolist()
-        keys, vectors = [*chain(*map(region_keys, keys, counts))], loaded.stack.vectors
+        counts = np.diff(loaded.stacks[""].starts).tolist()
+        keys, vectors = [*chain(*map(region_keys, keys, counts))], loaded.stacks[""].vectors
     shares = []
     for features in (extract(scene(seed)) for seed in range(2000, 2040)):
         sought = features.vector if part == "images" else features.vectors[0]

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,20 +22,17 @@ class Reads:
 
     def __init__(self, shard: edge.EdgeShard, folder: Path) -> None:
         self._shard, self._folder = shard, folder
-        self._kept: FIFOCache[Key, Json] = FIFOCache(_KEPT_BYTES, _size)
-        self._kept_fields: Sequence[str] = ()
+        self._kept: FIFOCache[tuple[int, Key], Json] = FIFOCache(_KEPT_BYTES, _size)
+        self._choices: dict[tuple[str, ...], int] = {}  # a number for each choice of fields
         self._count = 0
 
     def retrieve(self, keys: Sequence[Key], fields: Sequence[str], keep: bool) -> dict[Key, Json]:
         if not keep:
             return self._fetch(keys, fields)
-        kept = self._kept
-        if fields != self._kept_fields:
-            kept.clear()
-            self._kept_fields = fields
-        found = {key: kept[key] for key in keys if key in kept}
+        kept, choice = self._kept, self._choices.setdefault((*fields,), len(self._choices))
+        found = {key: kept[choice, key] for key in keys if (choice, key) in kept}
         fetched = self._fetch([key for key in keys if key not in found], fields)
-        kept.update(fetched)
+        kept.update({(choice, key): payload for key, payload in fetched.items()})
         return found | fetched
 
     def scroll(
@@ -47,8 +45,8 @@ class Reads:
         return _payloads(records), offset
 
     def forget(self, keys: Iterable[Key]) -> None:
-        for key in keys:
-            self._kept.pop(key, None)
+        for entry in product(self._choices.values(), keys):
+            self._kept.pop(entry, None)
 
     def _fetch(self, keys: Sequence[Key], fields: Sequence[str]) -> dict[Key, Json]:
         self._expect(len(keys) if fields else 0)

@@ -14,8 +14,7 @@ def point_struct(point: Point, grpc: bool) -> models.PointStruct:
     vectors: Any = {
         space: sparse_vector(one) if isinstance(one, tuple) else one for space, one in point.vectors.items()
     }
-    vector = vectors[""] if vectors.keys() == {""} else vectors
-    return models.PointStruct(id=wire_id(point.key), vector=vector, payload=fitted(point.payload, grpc))
+    return models.PointStruct(id=wire_id(point.key), vector=vectors, payload=fitted(point.payload, grpc))
 
 
 def fitted(value: Any, grpc: bool) -> Any:
