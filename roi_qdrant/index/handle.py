@@ -68,6 +68,11 @@ class Handle:
         """The first part, which ranks."""
         return self._library.parts.first
 
+    @property
+    def reads_words(self) -> bool:
+        """Whether `Words` can be an example."""
+        return self._library.parts.reader_of_words is not None
+
     def close(self) -> None:
         library, self._opened = self._opened, None
         if library:

@@ -9,7 +9,7 @@ from uuid import UUID, uuid5
 from roi_qdrant.errors import InputError
 from roi_qdrant.filters.qdrant import as_json
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.integrations.shared import annotated, given, image_id, needs_extra, reorder
+from roi_qdrant.integrations.shared import annotated, examples, given, image_id, needs_extra, reorder
 from roi_qdrant.models import Box, Weights
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.scoring import RegionFilter
@@ -72,7 +72,12 @@ class RegionReranker(_OnIndex):
 
     @component.output_types(documents=list[Document])
     def run(
-        self, documents: list[Document], image: Any, box: Box | None = None, top_k: int | None = None
+        self,
+        documents: list[Document],
+        image: Any = None,
+        box: Box | None = None,
+        top_k: int | None = None,
+        words: str | None = None,
     ) -> dict[str, list[Document]]:
         found = [
             (
@@ -83,14 +88,19 @@ class RegionReranker(_OnIndex):
             for one in documents
         ]
         limit, options = self.top_k if top_k is None else top_k, self.rerank_kwargs | given(box=box)
-        order = reorder(self._ready(), _source(image), found, limit, options)
+        order = reorder(self._ready(), examples(_source(image), words), found, limit, options)
         return {"documents": [_scored(documents[place], hit) for place, hit in order]}
 
     @component.output_types(documents=list[Document])
     async def run_async(
-        self, documents: list[Document], image: Any, box: Box | None = None, top_k: int | None = None
+        self,
+        documents: list[Document],
+        image: Any = None,
+        box: Box | None = None,
+        top_k: int | None = None,
+        words: str | None = None,
     ) -> dict[str, list[Document]]:
-        return await asyncio.to_thread(self.run, documents, image, box, top_k)
+        return await asyncio.to_thread(self.run, documents, image, box, top_k, words)
 
 
 @component
@@ -112,17 +122,27 @@ class RegionRetriever(_OnIndex):
 
     @component.output_types(documents=list[Document])
     def run(
-        self, image: Any, box: Box | None = None, filter: Any = None, top_k: int | None = None
+        self,
+        image: Any = None,
+        box: Box | None = None,
+        filter: Any = None,
+        top_k: int | None = None,
+        words: str | None = None,
     ) -> dict[str, list[Document]]:
         options = given(limit=self.top_k) | self.search_kwargs | given(box=box, filter=filter, limit=top_k)
-        hits = self._ready().search(_source(image), **options)
+        hits = self._ready().search(examples(_source(image), words), **options)
         return {"documents": [_scored(_document(hit), hit) for hit in hits]}
 
     @component.output_types(documents=list[Document])
     async def run_async(
-        self, image: Any, box: Box | None = None, filter: Any = None, top_k: int | None = None
+        self,
+        image: Any = None,
+        box: Box | None = None,
+        filter: Any = None,
+        top_k: int | None = None,
+        words: str | None = None,
     ) -> dict[str, list[Document]]:
-        return await asyncio.to_thread(self.run, image, box, filter, top_k)
+        return await asyncio.to_thread(self.run, image, box, filter, top_k, words)
 
 
 def _savable(options: dict[str, Any]) -> dict[str, Any]:

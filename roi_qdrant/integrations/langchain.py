@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, Field
 
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.integrations.shared import annotated, given, image_id, needs_extra, reorder
+from roi_qdrant.integrations.shared import annotated, examples, given, image_id, needs_extra, reorder
 from roi_qdrant.models import Box
 from roi_qdrant.search.hits import Hit
 
@@ -18,13 +18,14 @@ with needs_extra("langchain"):
 
 
 class RegionReranker(BaseDocumentCompressor):
-    """Re-orders documents by their images' regions. The query is an image's path, unless `image` is set."""
+    """Re-orders documents by their images. The query is a path, unless `words` or `image` is set."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True, extra="forbid")
 
     index: ImageIndex
     top_n: int | None = None
     image: Any = Field(default=None, repr=False)
+    words: bool = False  # whether the chain's query describes what the images should show
     id_key: str | None = None
     score_key: str | None = None  # LangChain's retrievers give no score, so by default their order counts
     rerank_kwargs: dict[str, Any] = Field(default_factory=dict)
@@ -46,9 +47,10 @@ class RegionReranker(BaseDocumentCompressor):
             for one in documents
         ]
         image = query if self.image is None else self.image
+        like = examples(self.image, query) if self.words else image
         return [
             documents[place].model_copy(update={"metadata": annotated(documents[place].metadata, hit)})
-            for place, hit in reorder(self.index, image, found, self.top_n, self.rerank_kwargs)
+            for place, hit in reorder(self.index, like, found, self.top_n, self.rerank_kwargs)
         ]
 
 
@@ -59,12 +61,13 @@ class RegionRetriever(BaseRetriever):
 
     index: ImageIndex
     k: int = 4
+    words: bool = False  # whether a string is a description, and not a path
     search_kwargs: dict[str, Any] = Field(default_factory=dict)
 
     def _get_relevant_documents(self, query: Any, *, run_manager: Any, **options: Any) -> list[Document]:
         options.pop("verbose", None)  # LangChain's own
         options = {"limit": self.k} | _with_limit(self.search_kwargs) | _with_limit(options)
-        return [*map(_document, self.index.search(query, **options))]
+        return [*map(_document, self.index.search(examples(None, query) if self.words else query, **options))]
 
     async def _aget_relevant_documents(
         self, query: Any, *, run_manager: Any, **options: Any

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.index import ImageIndex
-from roi_qdrant.integrations.shared import KEY, annotated, image_id, needs_extra, reorder
+from roi_qdrant.integrations.shared import KEY, annotated, examples, image_id, needs_extra, reorder
 from roi_qdrant.search.hits import Hit
 
 with needs_extra("llamaindex"):
@@ -19,12 +19,13 @@ with needs_extra("llamaindex"):
 
 
 class RegionReranker(BaseNodePostprocessor):
-    """Re-orders nodes by their images' regions. A query without an image leaves their order alone."""
+    """Re-orders nodes by their images' regions. A query with no example leaves their order alone."""
 
     model_config = ConfigDict(extra="forbid")
 
     index: ImageIndex = Field(exclude=True)
     top_n: int | None = Field(default=None, gt=0)
+    words: bool = False  # whether the query's text describes what the images should show
     id_key: str | None = None
     rerank_kwargs: dict[str, Any] = Field(default_factory=dict)
 
@@ -35,7 +36,7 @@ class RegionReranker(BaseNodePostprocessor):
     def _postprocess_nodes(
         self, nodes: list[NodeWithScore], query_bundle: QueryBundle | None = None
     ) -> list[NodeWithScore]:
-        if query_bundle is None or query_bundle.image_path is None:
+        if query_bundle is None or (like := _examples(query_bundle, self.words)) is None:
             return nodes[: self.top_n]
         found = [
             (
@@ -45,12 +46,12 @@ class RegionReranker(BaseNodePostprocessor):
             )
             for one in nodes
         ]
-        order = reorder(self.index, query_bundle.image_path, found, self.top_n, self.rerank_kwargs)
+        order = reorder(self.index, like, found, self.top_n, self.rerank_kwargs)
         return [_scored(nodes[place].node, hit) for place, hit in order]
 
 
 class RegionRetriever(BaseRetriever):
-    """Searches by the query's image, its text, or both."""
+    """Searches by the query's image, its text, or both. With `words`, the text describes the picture."""
 
     def __init__(
         self,
@@ -58,18 +59,26 @@ class RegionRetriever(BaseRetriever):
         similarity_top_k: int = 10,
         search_kwargs: dict[str, Any] | None = None,
         callback_manager: CallbackManager | None = None,
+        *,
+        words: bool = False,
     ) -> None:
         if not isinstance(index, ImageIndex):
             raise InputError(f"give an open index, such as ImageIndex.open(store), not {index!r:.60}")
         super().__init__(callback_manager)
         self._index, self._options = index, {"limit": similarity_top_k} | (search_kwargs or {})
+        self._words = words
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
-        options: dict[str, Any] = {"text": query_bundle.query_str or None} | self._options
-        return [_scored(_node(hit), hit) for hit in self._index.search(query_bundle.image_path, **options)]
+        options: dict[str, Any] = {"text": None if self._words else query_bundle.query_str or None}
+        hits = self._index.search(_examples(query_bundle, self._words), **options | self._options)
+        return [_scored(_node(hit), hit) for hit in hits]
 
     async def _aretrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         return await asyncio.to_thread(self._retrieve, query_bundle)
+
+
+def _examples(query: QueryBundle, words: bool) -> Any:
+    return examples(query.image_path, query.query_str if words else None)
 
 
 def _node(hit: Hit) -> BaseNode:

@@ -7,6 +7,7 @@ from uuid import uuid4
 
 from roi_qdrant.ids import key_of
 from roi_qdrant.index import ImageIndex
+from roi_qdrant.search.examples import Words
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.options import check_count
 
@@ -25,9 +26,21 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
+def examples(image: Any, words: Any) -> Any:
+    """An image, a description, or both together. Either may be None."""
+    described = Words(words) if isinstance(words, str) and words else words or None
+    if image is None or described is None:
+        return described if image is None else image
+    return [*(image if isinstance(image, list | tuple) else [image]), described]
+
+
 def annotated(metadata: Mapping[str, Any], hit: Hit) -> dict[str, Any]:
     names = ("id", "path", "score", "region_score", "host_score")
-    where = {"box": hit.box and [*hit.box]} | given(page=hit.page)
+    where = {"box": hit.box and [*hit.box]} | given(page=hit.page, group=hit.group)
+    if len(hit.boxes) > 1:
+        where["boxes"] = [[*box] for box in hit.boxes]
+    if hit.verified:
+        where |= {"verified": True, "outline": [[*corner] for corner in hit.outline or ()]}
     return {**metadata, KEY: {name: getattr(hit, name) for name in names} | where}
 
 

@@ -59,15 +59,16 @@ def intent_of(
         raise InputError(f"a query takes at most {MAX_EXAMPLES} examples")
     if not isinstance(weights, Weights | None):
         raise InputError(f"weights are given like Weights(color=1, texture=0.5), not as {weights!r:.60}")
-    if box is not None and not positive:
+    pictures = sum(not isinstance(example, Words) for example in positive)
+    if box is not None and not pictures:
         raise InputError("a box needs an image to lie in")
-    if box is not None and len(positive) != 1:
+    if box is not None and pictures > 1:
         raise InputError("a box belongs to one example: with several, give each its own as Crop(image, box)")
     if negative and not positive:
         raise InputError("negative examples need at least one positive example")
 
     def queries(examples: list[Example], box: Box | None) -> tuple[Query, ...]:
-        described = (query_of(library, example, box) for example in examples)
+        described = (query_of(library, one, None if isinstance(one, Words) else box) for one in examples)
         return tuple(replace(query, weights=weights) if weights else query for query in described)
 
     return Intent(queries(positive, box), queries(negative, None))

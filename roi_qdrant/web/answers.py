@@ -32,6 +32,7 @@ class Info(Answer):
     profile: str
     fields: dict[str, str | None] = Field(description="Indexed metadata, by type.")
     writable: bool
+    reads_words: bool = Field(description="Whether `words` can be an example.")
 
 
 class Named(Answer):

@@ -69,6 +69,8 @@ class Pictured(Strict):
 
 
 class Compared(Pictured):
+    words: list[str] = _examples('A description as an example, such as "a red bicycle".')
+    negative_words: list[str] = _examples("A description to keep away from.")
     negative_image: list[UploadFile] = _examples("An example to keep away from, as a file.")
     negative_id: list[str] = _examples("A stored image to keep away from.")
     negative_box: list[BoxText] = _examples("A box for each example to keep away from.")

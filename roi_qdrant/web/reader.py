@@ -9,7 +9,7 @@ from fastapi import UploadFile
 from roi_qdrant.errors import InputError, StoreError, UnknownImageError
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.models import Array, Box, Weights
-from roi_qdrant.search.examples import Crop, Example, Stored
+from roi_qdrant.search.examples import Crop, Example, Stored, Words
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.scoring import RegionFilter
 from roi_qdrant.store.records import StoredImage
@@ -23,7 +23,8 @@ class Reader:
         self._index, self._settings = index, settings
 
     def info(self) -> answers.Info:
-        return answers.Info(**vars(self._index.info()), writable=self._settings.uploads is not None)
+        writable, reads_words = self._settings.uploads is not None, self._index.reads_words
+        return answers.Info(**vars(self._index.info()), writable=writable, reads_words=reads_words)
 
     def search(self, form: forms.SearchForm) -> answers.Hits:
         with self._filtering(form):
@@ -92,8 +93,8 @@ class Reader:
         contents = self.read([*form.image, *form.negative_image])
         like, unlike = contents[: len(form.image)], contents[len(form.image) :]
         return {
-            "image": _examples(like, form.id, form.box),
-            "negative": _examples(unlike, form.negative_id, form.negative_box),
+            "image": _examples(like, form.id, form.box) + _words(form.words),
+            "negative": _examples(unlike, form.negative_id, form.negative_box) + _words(form.negative_words),
             "weights": Weights(form.color, form.texture, form.position),
             "limit": form.limit,
         }
@@ -108,6 +109,10 @@ def _examples(contents: list[bytes], ids: list[str], boxes: list[Box | None]) ->
         *(Crop(content, box) if (box := next(in_turn, None)) else content for content in contents),
         *(Stored(image_id, next(in_turn, None)) for image_id in ids),
     ]
+
+
+def _words(texts: list[str]) -> list[Example]:
+    return [Words(text) for text in texts if text]  # an HTML form sends even a blank field
 
 
 def _hits(hits: list[Hit], explain: bool) -> answers.Hits:

@@ -6,16 +6,16 @@ import { lazyImage } from "./thumbnails.js";
 
 const UNTOUCHED = [0.5, 0.5, 0];
 
-const { text, where } = $("#narrow").elements;
+const { text, among, where } = $("#narrow").elements;
 const sliders = [...$("#weights").querySelectorAll("input")];
 const shown = {};
 
-const narrow = () => go({ text: text.value.trim(), where: where.value.trim() });
+const narrow = () => go({ words: "", text: "", [among.value]: text.value.trim(), where: where.value.trim() });
 $("#narrow").onsubmit = (event) => {
   event.preventDefault();
   narrow();
 };
-$("#narrow").oninput = ({ target }) => target.value || narrow();
+$("#narrow").oninput = ({ target }) => (target === among || !target.value) && narrow();
 
 const weights = () => ({ weights: sliders.map((slider) => slider.valueAsNumber) });
 $("#weights").oninput = () => peek(weights());
@@ -43,7 +43,10 @@ function changed(name, value) {
 }
 
 export function showControls(state) {
-  if (changed("text", state.text)) text.value = state.text;
+  if (changed("text", [state.words, state.text])) {
+    text.value = state.words || state.text;
+    if (text.value) among.value = state.words ? "words" : "text";
+  }
   if (changed("where", state.where)) where.value = state.where;
   if (changed("examples", [state.more, state.less])) {
     $("#examples").replaceChildren(
@@ -54,6 +57,14 @@ export function showControls(state) {
   sliders.forEach((slider, n) => (slider.value = (state.weights ?? UNTOUCHED)[n]));
   $("#weights").classList.toggle("automatic", !state.weights);
   $("#weights-mode").textContent = state.weights ? "Your mix" : "Automatic";
+}
+
+/** Where the index can find words in its pictures, the search box does that unless told otherwise. */
+export function offerWords(state) {
+  if (!among.hidden) return;
+  among.hidden = false;
+  if (!state.text) among.value = "words";
+  text.placeholder = "Describe what to find";
 }
 
 export function suggestFields(names) {

@@ -25,9 +25,10 @@ export function searchFields(state, limit) {
   return {
     image,
     id: [id, ...ids(state.more)],
-    box: boxes([state, ...state.more]),
+    box: boxes([...(image || id ? [state] : []), ...state.more]),
     negative_id: ids(state.less),
     negative_box: boxes(state.less),
+    words: state.words || null,
     text: state.text,
     ...filterFields(state),
     color,

@@ -3,7 +3,7 @@
 
 import { get, post } from "./api.js";
 import { hitCard, imageCard } from "./cards.js";
-import { showControls, suggestFields } from "./controls.js";
+import { offerWords, showControls, suggestFields } from "./controls.js";
 import { $, counted } from "./dom.js";
 import { filterFields, searchFields } from "./fields.js";
 import "./intake.js";
@@ -25,6 +25,7 @@ let info = null;
 let source = null;
 
 const sourceKey = ({ id, upload }) => (upload ? `upload ${upload}` : id ? `id ${id}` : "");
+const isQuery = (state) => Boolean(sourceKey(state) || state.words || state.text);
 const isStale = (state) => sourceKey(state) !== sourceKey(latest);
 
 async function browse(state, cards = [], after = null) {
@@ -41,7 +42,7 @@ async function search(state, limit = HITS_A_PAGE) {
   const { hits } = await post("search", searchFields(state, limit));
   if (isStale(state)) return;
   if (!hits.length) return showNotice(nothingFound(state));
-  const why = (hit) => explain(hit, state.more.length ? null : source);
+  const why = (hit) => explain(hit, state.more.length || state.words ? null : source);
   const deeper = () => schedule(state, () => search(state, limit + HITS_A_PAGE));
   showCards(
     hits.map((hit) => hitCard(hit, state, why)),
@@ -55,13 +56,14 @@ async function load(state) {
   if (!info || !key) {
     info = await get("info");
     suggestFields(Object.keys(info.fields));
+    if (info.reads_words) offerWords(state);
   }
   if (key && source?.key !== key) {
     const loaded = { key, ...(await loadSource(state)) };
     if (isStale(state)) return URL.revokeObjectURL(loaded.picture);
     showSource((source = loaded));
   }
-  await (key || state.text ? search(state) : browse(state));
+  await (isQuery(state) ? search(state) : browse(state));
 }
 
 async function schedule(state, work) {
@@ -92,7 +94,7 @@ follow((state) => {
     if (fromCard) $(hasSource ? "#stage" : "#heading").focus({ preventScroll: true });
   }
   latest = state;
-  $("#heading").textContent = hasSource || state.text ? "Matches" : "Collection";
+  $("#heading").textContent = isQuery(state) ? "Matches" : "Collection";
   $("#lead").hidden = hasSource;
   showBox(state.box);
   showControls(state);

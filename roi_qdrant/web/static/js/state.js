@@ -23,6 +23,7 @@ export function current() {
     more: fields.getAll("more").map(example),
     less: fields.getAll("less").map(example),
     weights: numbers(fields.get("weights"), 3),
+    words: fields.get("words") ?? "",
     text: fields.get("text") ?? "",
     where: fields.get("where") ?? "",
   };
@@ -47,7 +48,7 @@ export function go(changes) {
 export const peek = (changes) => onChange({ ...current(), ...changes });
 
 /** The changes that start afresh from one image. The filter and the weights stay. */
-export const from = (source) => ({ id: null, upload: null, box: null, more: [], less: [], text: "", ...source });
+export const from = (source) => ({ id: null, upload: null, box: null, more: [], less: [], words: "", text: "", ...source });
 
 export function searchWith(file) {
   const upload = Math.random().toString(36).slice(2, 10);

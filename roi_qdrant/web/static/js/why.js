@@ -17,7 +17,9 @@ function row(tag, cells) {
 }
 
 function facts(hit) {
-  const entries = [["id", hit.id], ["path", hit.path], ["box", hit.box.join(", ")], ...Object.entries(hit.metadata)];
+  const sum = Object.entries(hit.terms).map(([name, term]) => `${name} ${term < 0 ? "" : "+"}${term.toFixed(3)}`);
+  const own = { score: sum.join(", "), id: hit.id, path: hit.path, box: hit.box.join(", ") };
+  const entries = [...Object.entries(own), ...Object.entries(hit.metadata)];
   const terms = entries
     .filter(([, value]) => value !== null)
     .flatMap(([name, value]) => [
@@ -42,7 +44,7 @@ export async function explain(hit, source) {
   const rest = hit.matches.length - rows.length;
   $("#why-title").textContent = `Why ${nameOf(hit)} scored ${hit.score.toFixed(3)}`;
   $("#why-body").replaceChildren(
-    element("div", {}, element("div", { className: "frame" }, image, marked(hit.size, hit.box)), facts(hit)),
+    element("div", {}, element("div", { className: "frame" }, image, marked(hit)), facts(hit)),
     element(
       "div",
       {},
