@@ -3,21 +3,24 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.images.discover import discover
 from roi_qdrant.images.names import printable
 from roi_qdrant.models import Box
-from roi_qdrant.tables import Row, read_table
+from roi_qdrant.tables import read_table
 from roi_qdrant.tables.reading import faults_named
 from roi_qdrant.tables.rows import FILE_COLUMNS, LineError, plain_name
 
 MAX_IMAGES = 50_000  # every image's features are held in memory
 
 _LABEL_COLUMNS = ("label", "class", "category")
+_WORDS_COLUMNS = ("words",)
 _STARTS = (("x", "xmin", "x1", "left"), ("y", "ymin", "y1", "top"))
 _ENDS = (("xmax", "x2", "right"), ("ymax", "y2", "bottom"))
 _SIDES = (("width", "w"), ("height", "h"))
@@ -25,6 +28,8 @@ _OTHER_BOX_COLUMN = re.compile(r"(b|bounding)?box.*|[xy](0|c|center|centre)|(c|c
 _BOX_FORMS = "a box is four numbers: x, y, width and height, or xmin, ymin, xmax and ymax"
 
 PathLike = str | os.PathLike[str]
+_Plain = str | int | float
+T = TypeVar("T")
 
 
 class Example(NamedTuple):
@@ -35,13 +40,28 @@ class Example(NamedTuple):
     box: Box | None = None
 
 
+class Phrase(NamedTuple):
+    """A query in words, for the images that show `label`."""
+
+    text: str
+    label: str
+
+    @property
+    def path(self) -> None:
+        return None
+
+
+Question = Example | Phrase
+NO_LABEL = ""
+"""That of a query which has no right answer."""
+
+
 @dataclass(frozen=True)
 class LabelledSet:
     paths: list[str]  # every image that is searched; one with no label is never relevant
     truth: list[Example]
-    queries: list[Example]
+    queries: list[Question]
     failed: dict[str, str]  # why each unreadable file was left out
-    unanswerable: int = 0  # queries left out because no other image has their label
 
     @classmethod
     def load(cls, folder: PathLike, labels: PathLike | None = None, queries: PathLike | None = None) -> Self:
@@ -61,19 +81,29 @@ class LabelledSet:
                 f"{len(paths):,} images are past the limit of {MAX_IMAGES:,}: evaluate on a sample"
             )
 
-        truth = _by_folder(root, paths) if labels is None else _from_table(labels, root)
+        if labels is None:
+            truth = _by_folder(root, paths)
+        else:
+            truth = _as_listed(_from_table(labels, partial(_example, root=root)), paths)
+            _check_listed(truth, paths, labels)
         if not truth:
             raise InputError(
                 printable(
                     f"{folder} has no class folders: put each class in a folder, or give a table of labels"
                 )
             )
-        if labels is not None:
-            truth = _as_listed(truth, paths, labels)
-        asked = (
-            truth if queries is None else _as_listed(_from_table(queries, root), paths, queries, outside=True)
-        )
-        return cls(paths, truth, asked, dict(listing.failed))
+        if queries is None:
+            return cls(paths, truth, [*truth], dict(listing.failed))
+        asked = _from_table(queries, partial(_question, root=root))
+        examples = _as_listed([query for query in asked if isinstance(query, Example)], paths)
+        phrases = [query for query in asked if isinstance(query, Phrase)]
+        return cls(paths, truth, [*examples, *phrases], dict(listing.failed))
+
+    def in_words(self) -> Self:
+        """Ask for each label of the queries once, by its name, in place of its images."""
+        labels = dict.fromkeys(query.label for query in self.queries if isinstance(query, Example))
+        named = [Phrase(label.replace("_", " "), label) for label in labels if label != NO_LABEL]
+        return replace(self, queries=[*named, *(one for one in self.queries if isinstance(one, Phrase))])
 
     def without(self, failed: dict[str, str]) -> Self:
         """The set as if these files were not there."""
@@ -92,17 +122,18 @@ class LabelledSet:
             members[label].setdefault(path, []).extend([box] if box else [])
         return dict(members)
 
-    def answerable(self) -> Self:
-        """Keep the queries that have another image to find."""
+    def answerable(self) -> list[Question]:
+        """The queries that have another image to find. There must be one."""
         members = self.members()
         kept = [q for q in self.queries if any(path != q.path for path in members.get(q.label, ()))]
         if not kept:
             raise InputError("nothing to measure: no query has another readable image with its label")
-        return replace(self, queries=kept, unanswerable=self.unanswerable + len(self.queries) - len(kept))
+        return kept
 
     def sample(self, most: int) -> Self:
         """Keep at most `most` queries, the same ones each time, with each label keeping its share."""
-        queries = sorted(self.queries, key=lambda query: query.label)
+        answerable = set(self.answerable())
+        queries = sorted(self.queries, key=lambda query: (query not in answerable, query.label))
         count = min(most, len(queries))
         return replace(self, queries=[queries[n * len(queries) // count] for n in range(count)])
 
@@ -112,34 +143,43 @@ def _by_folder(root: Path, paths: list[str]) -> list[Example]:
     return [Example(path, parts[0]) for path, parts in routes if len(parts) > 1]
 
 
-def _from_table(table: PathLike, root: Path) -> list[Example]:
+def _from_table(table: PathLike, read: Callable[[int, dict[str, Any]], T]) -> list[T]:
     rows = read_table(table)
     with faults_named(table):
         if not rows:
             raise LineError(1, "the table has no rows: its columns are file,label,x,y,width,height")
-        return [_example(row, root) for row in rows]
+        return [read(row.line, {plain_name(name): one for name, one in row.values.items()}) for row in rows]
 
 
-def _example(row: Row, root: Path) -> Example:
-    values = {plain_name(column): value for column, value in row.values.items()}
+def _cell(values: dict[str, Any], names: tuple[str, ...]) -> Any:
+    return next((values[name] for name in names if name in values), None)
 
-    def cell(names: tuple[str, ...]) -> Any:
-        return next((values[name] for name in names if name in values), None)
 
-    file, label = cell(FILE_COLUMNS), cell(_LABEL_COLUMNS)
-    if not isinstance(file, str) or not isinstance(label, str | int | float):
-        raise LineError(row.line, "each row needs one 'file' and one 'label'")
+def _question(line: int, values: dict[str, Any], root: Path) -> Question:
+    label, words = _cell(values, _LABEL_COLUMNS), _cell(values, _WORDS_COLUMNS)
+    label = NO_LABEL if label is None else label
+    if words is None:
+        return _example(line, values | {_LABEL_COLUMNS[0]: label}, root)
+    if _cell(values, FILE_COLUMNS) is not None or not all(isinstance(one, _Plain) for one in (words, label)):
+        raise LineError(line, "a query in words has one 'words', one 'label' or none, and no 'file'")
+    return Phrase(str(words), str(label))
+
+
+def _example(line: int, values: dict[str, Any], root: Path) -> Example:
+    file, label = _cell(values, FILE_COLUMNS), _cell(values, _LABEL_COLUMNS)
+    if not isinstance(file, str) or not isinstance(label, _Plain):
+        raise LineError(line, "each row needs one 'file' and one 'label'")
     path = os.path.normpath(root / file.strip())
     if not os.path.isfile(path):  # noqa: PTH113  Path.is_file raises for a name that is too long
-        raise LineError(row.line, f"there is no file {path}: names are relative to the image folder")
+        raise LineError(line, f"there is no file {path}: names are relative to the image folder")
 
     # Tables of corners often give the image's own width and height too.
     corners = any(name in values for name in ("xmin", "x1", *_ENDS[0]))
-    numbers = [cell(names) for names in (*_STARTS, *(_ENDS if corners else _SIDES))]
+    numbers = [_cell(values, names) for names in (*_STARTS, *(_ENDS if corners else _SIDES))]
     if numbers[:2] != [None, None]:
-        return Example(path, str(label), _box(row.line, numbers, corners))
+        return Example(path, str(label), _box(line, numbers, corners))
     if unread := next(filter(_OTHER_BOX_COLUMN.fullmatch, values), None):
-        raise LineError(row.line, f"the column {unread!r} cannot be read: {_BOX_FORMS}")
+        raise LineError(line, f"the column {unread!r} cannot be read: {_BOX_FORMS}")
     return Example(path, str(label))
 
 
@@ -154,13 +194,13 @@ def _box(line: int, numbers: list[Any], corners: bool) -> Box:
     return round(x), round(y), round(width), round(height)
 
 
-def _as_listed(
-    examples: list[Example], paths: list[str], table: PathLike, outside: bool = False
-) -> list[Example]:
+def _as_listed(examples: list[Example], paths: list[str]) -> list[Example]:
     """Spell each file as the listing does, since a table may reach it through a link."""
     listed = {os.path.realpath(path): path for path in paths}
     spelling = {path: listed.get(os.path.realpath(path)) for path in {example.path for example in examples}}
-    for example in examples:
-        if not outside and spelling[example.path] is None:
-            raise InputError(printable(f"{table}: {example.path} is not one of the folder's images"))
     return [example._replace(path=spelling[example.path] or example.path) for example in examples]
+
+
+def _check_listed(examples: list[Example], paths: list[str], table: PathLike) -> None:
+    if outside := {example.path for example in examples} - {*paths}:
+        raise InputError(printable(f"{table}: {min(outside)} is not one of the folder's images"))

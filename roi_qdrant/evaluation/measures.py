@@ -1,4 +1,4 @@
-"""How good one ranking of a whole collection is."""
+"""How good one ranking of a whole collection is, and how well one threshold serves many queries."""
 
 from collections.abc import Sequence
 
@@ -33,6 +33,18 @@ def precision_curve(ranks: Array) -> Array:
     best_from_here = np.maximum.accumulate(precisions[::-1])[::-1]
     needed = np.ceil(RECALL_LEVELS * len(ranks) - 1e-9).astype(int)
     return best_from_here[np.maximum(needed, 1) - 1]
+
+
+def best_threshold(scores: Array, right: Array, precision: float) -> float | None:
+    """The least score to accept, so that most first hits are right while `precision` of the accepted are.
+
+    None if no threshold reaches that precision. Equal scores are accepted or refused together.
+    """
+    order = np.argsort(-scores, kind="stable")
+    scores, found = scores[order], right[order].cumsum()
+    can_cut = np.append(scores[1:] < scores[:-1], True)
+    found = found * (can_cut & (found >= precision * np.arange(1, len(found) + 1) - 1e-9))
+    return float(scores[found.argmax()]) if found.any() else None
 
 
 def is_located(box: Array, truths: Sequence[Box]) -> bool:

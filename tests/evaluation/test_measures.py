@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from roi_qdrant.evaluation.measures import is_located, measure, precision_curve
+from roi_qdrant.evaluation.measures import best_threshold, is_located, measure, precision_curve
 
 
 def test_a_ranking_worked_by_hand():
@@ -52,3 +52,16 @@ def test_the_curve_is_the_best_precision_at_each_recall_or_above(right):
 )
 def test_a_box_is_located_from_an_overlap_of_one_half(truths, expected):
     assert is_located(np.array([0, 0, 10, 10]), truths) is expected
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.tuples(st.integers(0, 6), st.booleans()), min_size=1), st.sampled_from([0, 50, 70, 90, 100])
+)
+def test_the_threshold_is_the_highest_that_finds_most_at_the_precision(firsts, percent):
+    scores, right = map(np.array, zip(*firsts, strict=True))
+    found = {least: right[scores >= least] for least in scores.tolist()}
+    fit = [
+        (one.sum(), least) for least, one in found.items() if 100 * one.sum() >= max(percent * len(one), 1)
+    ]
+    assert best_threshold(scores, right, percent / 100) == (max(fit)[1] if fit else None)
