@@ -38,7 +38,7 @@ FilterJson = Annotated[
     list[str] | None, typer.Option(metavar="JSON", help="A Qdrant filter over metadata. Repeatable.")
 ]
 Explain = Annotated[
-    bool, typer.Option("--explain", help="Also print the terms and region matches behind each score.")
+    bool, typer.Option("--explain", help="Also print the terms, outline and matches behind each score.")
 ]
 WeightsText = Annotated[
     str | None, typer.Option(metavar="color=N,...", help="How much color, texture and position count.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -46,10 +47,25 @@ def show_hits(hits: list[Hit], explain: bool) -> None:
         columns = f"{rank:>3}", f"{hit.score:.3f}", box_text(hit.box).ljust(width), hit.path or f"id {hit.id}"
         show("  ".join([*columns, *notes]))
         if explain:
-            show(f"{'':12}" + "  ".join(f"{name} {term:+.3f}" for name, term in hit.terms.items()))
-        for match in hit.matches if explain else ():
-            boxes = f"{box_text(match.query_box)} -> {box_text(match.box)}"
-            show(f"{'':12}weight {match.weight:.2f}  similarity {match.similarity:.3f}  {boxes}")
+            for line in _reasons(hit):
+                show(f"{'':12}{line}")
+
+
+def _reasons(hit: Hit) -> Iterator[str]:
+    def point_text(point: tuple[float, float]) -> str:
+        return ",".join(str(round(number)) for number in point)
+
+    yield "  ".join(f"{name} {term:+.3f}" for name, term in hit.terms.items())
+    if hit.outline:
+        yield "  ".join(["outline", *map(point_text, hit.outline)])
+    if hit.points:
+        pairs = [" -> ".join(map(point_text, pair)) for pair in hit.points[:_NAMED]]
+        yield "  ".join([f"{len(hit.points)} matched points", *pairs, *["..."] * (len(hit.points) > _NAMED)])
+    if len(hit.boxes) > 1:
+        yield "  ".join(["also at", *map(box_text, hit.boxes[1:])])
+    for match in hit.matches:
+        boxes = f"{box_text(match.query_box)} -> {box_text(match.box)}"
+        yield f"weight {match.weight:.2f}  similarity {match.similarity:.3f}  {boxes}"
 
 
 def finish_report(report: IngestReport, as_json: bool) -> None:

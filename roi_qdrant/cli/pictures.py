@@ -1,16 +1,86 @@
-"""Saving what the commands draw, without ever replacing a photo."""
+"""What the commands draw, saved without ever replacing a photo."""
+
+from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from roi_qdrant import ImageIndex
+    from roi_qdrant.drawing import Cell
+    from roi_qdrant.models import Box
+    from roi_qdrant.search.hits import Hit
+
 _SOFTWARE_TAG, _OURS = 305, "roi-qdrant"
+_SHEET_SIDE = 160
+
+
+class Sheet:
+    """A contact sheet of searches. No picture is read before it is saved."""
+
+    def __init__(self) -> None:
+        self._rows: list[tuple[Any, Cell, list[Hit]]] = []
+
+    def add(
+        self, index: ImageIndex, examples: Sequence[Any], name: str, box: Box | None, hits: list[Hit]
+    ) -> None:
+        """The query is shown by its first image, or else by its name, which holds its words or text."""
+        from roi_qdrant import Stored, Words
+        from roi_qdrant.drawing import Cell
+
+        images = [example for example in examples if not isinstance(example, Words)]
+        if not images:
+            self._rows.append((None, Cell(name, None, "Query", ""), hits))
+            return
+        image = _file(index.get(images[0].id)) if isinstance(images[0], Stored) else images[0]
+        # Of several images, a hit does not say whose points it matched.
+        points = [ours for ours, _ in hits[0].points] if hits and len(images) == 1 else []
+        self._rows.append((image, Cell(None, box, "Query", Path(name).name, points=points), hits))
+
+    def save(self, path: Path) -> None:
+        from roi_qdrant.drawing.sheet import check_cell_count, draw_sheet
+
+        check_cell_count(sum(1 + len(hits) for *_, hits in self._rows))
+        rows = [
+            [_pictured(cell, image), *(_hit_cell(rank, hit) for rank, hit in enumerate(hits, 1))]
+            for image, cell, hits in self._rows
+        ]
+        if rows:
+            save_picture(draw_sheet(rows), path)
+
+
+def _hit_cell(rank: int, hit: Hit) -> Cell:
+    from roi_qdrant.drawing import Cell
+
+    title = f"{rank}.  {hit.score:.3f}" + "  verified" * hit.verified
+    name, points = Path(hit.path or str(hit.id)).name, [theirs for _, theirs in hit.points]
+    return _pictured(Cell(None, hit.box, title, name, hit.boxes[1:], hit.outline or (), points), _file(hit))
+
+
+def _file(image: Any) -> Any:
+    from roi_qdrant import Page
+
+    return Page(image.path, image.page) if image and image.path else None
+
+
+def _pictured(cell: Cell, image: Any) -> Cell:
+    from roi_qdrant.errors import ImageError
+    from roi_qdrant.images.decode import check_box, decode
+
+    if image is None:
+        return cell
+    try:
+        picture = decode(image, _SHEET_SIDE)
+    except ImageError:
+        return cell
+    return cell._replace(picture=picture, box=cell.box and check_box(cell.box, picture.size))
 
 
 def picture_path(path: Path | None, option: str) -> Path | None:
@@ -28,7 +98,7 @@ def picture_path(path: Path | None, option: str) -> Path | None:
     return path
 
 
-def save_picture(picture: "Image", path: Path) -> None:
+def save_picture(picture: Image, path: Path) -> None:
     exif = picture.getexif()
     exif[_SOFTWARE_TAG] = _OURS
     picture.save(path, exif=exif, quality=90)

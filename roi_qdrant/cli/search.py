@@ -19,15 +19,13 @@ from roi_qdrant.cli.options import (
     parse_weights,
 )
 from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, tell
-from roi_qdrant.cli.pictures import picture_path, save_picture
+from roi_qdrant.cli.pictures import Sheet, picture_path
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import ImageError
 from roi_qdrant.search.options import with_options
 
 if TYPE_CHECKING:
-    from roi_qdrant.images.decode import Page
     from roi_qdrant.search.hits import Hit
-    from roi_qdrant.store.records import StoredImage
 
 
 def _finer(help: str, *names: str, **settings: Any) -> Any:
@@ -78,7 +76,7 @@ def search(
     }
     examples = [*(images or ()), *map(Stored, ids or ())]
     queries = [examples] if together or not examples else [[example] for example in examples]
-    rows: list[tuple[str, Any, list[Hit]]] = []
+    drawn = Sheet()
     unreadable = False
     with target.open(profile) as index:
         for query in queries:
@@ -93,12 +91,9 @@ def search(
                 continue
             _print(names, hits, as_json, explain, heading=len(queries) > 1)
             if sheet:
-                stored = index.get(query[0].id) if query and isinstance(query[0], Stored) else None
-                rows.append(
-                    (" + ".join(names), _file(stored) if stored else names[0] if query else None, hits)
-                )
-    if sheet and rows:
-        _draw(rows, area, sheet)
+                drawn.add(index, query, " + ".join(names), area, hits)
+    if sheet:
+        drawn.save(sheet)
     if unreadable:
         raise typer.Exit(SOME_UNREADABLE)
 
@@ -114,37 +109,3 @@ def _print(names: list[str], hits: "list[Hit]", as_json: bool, explain: bool, he
         show_hits(hits, explain)
     else:
         tell("no hits")
-
-
-def _file(image: "Hit | StoredImage") -> "Page | None":
-    from roi_qdrant import Page
-
-    return Page(image.path, image.page) if image.path else None
-
-
-def _draw(rows: "list[tuple[str, Any, list[Hit]]]", box: Any, sheet: Path) -> None:
-    from roi_qdrant.drawing import Cell, draw_sheet
-    from roi_qdrant.drawing.sheet import check_cell_count
-    from roi_qdrant.images.decode import check_box, decode
-
-    def cell(path: Any, box: Any, title: str, name: str) -> Cell:
-        try:
-            picture = decode(path, 160) if path else None
-        except ImageError:
-            picture = None
-        return Cell(
-            picture, check_box(box, picture.size) if box and picture else None, title, Path(name).name
-        )
-
-    check_cell_count(sum(1 + len(hits) for _, _, hits in rows))
-    cells = [
-        [
-            cell(path, box, "Query", name),
-            *(
-                cell(_file(hit), hit.box, f"{n}.  {hit.score:.3f}", hit.path or str(hit.id))
-                for n, hit in enumerate(hits, 1)
-            ),
-        ]
-        for name, path, hits in rows
-    ]
-    save_picture(draw_sheet(cells), sheet)

@@ -1,7 +1,9 @@
 """The look that all drawings share: colours, type, and photos with boxes on them."""
 
 import unicodedata
+from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise, product
 from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
@@ -11,6 +13,7 @@ from roi_qdrant.models import Box, Picture
 
 Color = tuple[int, int, int]
 Corners = tuple[int, int, int, int]  # left, top, right, bottom; the last two are just outside
+Point = tuple[float, float]
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
 
 PAPER: Color = (255, 255, 255)
@@ -20,9 +23,11 @@ INK: Color = (24, 28, 36)
 MUTED: Color = (100, 108, 122)
 YELLOW: Color = (255, 214, 10)
 CYAN: Color = (56, 214, 255)
+LIME: Color = (126, 235, 98)
 
 MARGIN = 20
 GAP = 12
+_FAR = 1e6  # pixels; a corner near the horizon would overflow Pillow's integers
 
 
 class Placed(NamedTuple):
@@ -38,6 +43,12 @@ class Placed(NamedTuple):
         x0, y0 = min(left + round(x * across), right - 1), min(top + round(y * down), bottom - 1)
         x1, y1 = left + round((x + width) * across), top + round((y + height) * down)
         return x0, y0, max(x1, x0 + 1), max(y1, y0 + 1)
+
+    def point(self, point: Point) -> Point:
+        """From the photo's own top left corner."""
+        left, top, right, bottom = self.corners
+        x, y = point[0] * (right - left) / self.size[0], point[1] * (bottom - top) / self.size[1]
+        return min(max(x, -_FAR), _FAR), min(max(y, -_FAR), _FAR)
 
 
 class Canvas:
@@ -60,6 +71,17 @@ class Canvas:
             return
         self.draw.rectangle((left, top, right - 1, bottom - 1), outline=INK, width=width + 1)
         self.draw.rectangle((left, top, right - 1, bottom - 1), outline=color, width=width)
+
+    def trace(self, placed: Placed, outline: Sequence[Point], dots: Sequence[Point], color: Color) -> None:
+        """A polygon and dots, cut off at the photo's edges, since an outline may reach far past them."""
+        photo = self.image.crop(placed.corners)
+        draw = ImageDraw.Draw(photo)
+        for x, y in map(placed.point, dots):
+            draw.ellipse((x - 2, y - 2, x + 2, y + 2), color, INK)
+        corners = [placed.point(corner) for corner in (*outline, *outline[:1])]
+        for (shade, width), side in product(((INK, 4), (color, 2)), pairwise(corners)):
+            draw.line(side, shade, width)
+        self.image.paste(photo, placed.corners)
 
     def write(self, text: str, x: int, y: int, width: int, size: int = 13, color: Color = INK) -> None:
         """One line, shortened in the middle to fit `width`: both ends of a file name tell it apart."""

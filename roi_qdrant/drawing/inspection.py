@@ -10,6 +10,7 @@ from roi_qdrant.drawing.canvas import (
     CYAN,
     GAP,
     INK,
+    LIME,
     MARGIN,
     MUTED,
     PANEL,
@@ -35,7 +36,7 @@ _REGION_COLORS: tuple[Color, ...] = (
     YELLOW,
     CYAN,
     (255, 122, 190),
-    (126, 235, 98),
+    LIME,
     (255, 150, 64),
     (190, 160, 255),
 )

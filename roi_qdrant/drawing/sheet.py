@@ -1,5 +1,6 @@
 """A contact sheet: each query beside its hits."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from PIL import Image
 from roi_qdrant.drawing.canvas import (
     CYAN,
     GAP,
+    LIME,
     MARGIN,
     MUTED,
     PANEL,
@@ -15,6 +17,7 @@ from roi_qdrant.drawing.canvas import (
     YELLOW,
     Canvas,
     Color,
+    Point,
     fitted_photo,
 )
 from roi_qdrant.errors import InputError
@@ -24,14 +27,18 @@ MAX_SHEET_CELLS = 2_000
 
 _WIDTH, _PHOTO_HEIGHT, _TEXT_HEIGHT = 200, 160, 42
 _ROW_HEIGHT = _PHOTO_HEIGHT + _TEXT_HEIGHT + GAP
+_LINE_LETTERS, _LINE_HEIGHT = 19, 22
 _HITS_LEFT = MARGIN + _WIDTH + 2 * GAP + 1
 
 
 class Cell(NamedTuple):
-    picture: Picture | None  # None where the file cannot be read any more
+    picture: Picture | str | None  # the words of a query; None where the file cannot be read any more
     box: Box | None
     title: str
     caption: str
+    more_boxes: Sequence[Box] = ()
+    outline: Sequence[Point] = ()
+    points: Sequence[Point] = ()
 
 
 def check_cell_count(count: int) -> None:
@@ -74,11 +81,21 @@ def _draw_cell(canvas: Canvas, cell: Cell, x: int, y: int, color: Color) -> None
     canvas.fill((x, y, x + _WIDTH, y + _PHOTO_HEIGHT), PANEL)
     if cell.picture is None:
         canvas.write("no picture", x + 68, y + _PHOTO_HEIGHT // 2 - 8, _WIDTH - 68, color=MUTED)
+    elif isinstance(cell.picture, str):
+        lines = textwrap.wrap(
+            cell.picture, _LINE_LETTERS, max_lines=_PHOTO_HEIGHT // _LINE_HEIGHT - 1, placeholder=" …"
+        )
+        top = y + (_PHOTO_HEIGHT - len(lines) * _LINE_HEIGHT) // 2
+        for number, line in enumerate(lines):
+            canvas.write(line, x + GAP, top + number * _LINE_HEIGHT, _WIDTH - 2 * GAP, size=16)
     else:
         photo = fitted_photo(cell.picture, _WIDTH, _PHOTO_HEIGHT)
         left, top = x + (_WIDTH - photo.width) // 2, y + (_PHOTO_HEIGHT - photo.height) // 2
         placed = canvas.place(photo, left, top, cell.picture.size)
+        for box in cell.more_boxes:
+            canvas.outline(placed.locate(box), color, width=2)
         if cell.box is not None:
             canvas.outline(placed.locate(cell.box), color)
+        canvas.trace(placed, cell.outline, cell.points, LIME)
     canvas.write(cell.title, x, y + _PHOTO_HEIGHT + 5, _WIDTH, size=15)
     canvas.write(cell.caption, x, y + _PHOTO_HEIGHT + 25, _WIDTH, size=12, color=MUTED)

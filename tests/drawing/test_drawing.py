@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from roi_qdrant.drawing import Cell, draw_inspection, draw_sheet
-from roi_qdrant.drawing.canvas import CYAN, YELLOW, Canvas
+from roi_qdrant.drawing.canvas import CYAN, INK, LIME, PANEL, YELLOW, Canvas
 from roi_qdrant.errors import InputError
 from roi_qdrant.models import Features, Picture
 
@@ -33,6 +33,41 @@ def test_a_hits_box_is_drawn_where_it_lies_in_the_photo():
     x, y, width, height = extent(sheet, GREEN)
     assert extent(sheet, YELLOW) == (x + width / 2, y + height / 4, width / 4, height / 2)
     assert extent(sheet, CYAN)[0] < x
+
+
+def drawn(**marks):
+    """The photo of a hit, which is a quarter of its size, and the rest of the sheet."""
+    query = Cell(None, None, "", "")
+    x, y, width, height = extent(draw_sheet([[query, Cell(flat(), None, "", "")]]), GREEN)
+    sheet = np.array(draw_sheet([[query, Cell(flat(), None, "", "", **marks)]]))
+    photo = sheet[y : y + height, x : x + width].copy()
+    sheet[y : y + height, x : x + width] = 0
+    return photo, sheet
+
+
+def test_further_boxes_the_outline_and_points_are_drawn_where_they_lie():
+    photo, _ = drawn(more_boxes=[(40, 40, 80, 80), (600, 200, 120, 160)])
+    assert extent(photo[:, :100], YELLOW) == (10, 10, 20, 20)
+    assert extent(photo[:, 100:], YELLOW) == (50, 50, 30, 40)
+    photo, _ = drawn(outline=[(400, 40), (600, 200), (400, 360), (200, 200)])
+    assert extent(photo, LIME) == pytest.approx((50, 10, 100, 80), abs=3)
+    assert tuple(photo[15, 55]) == tuple(photo[50, 100]) == GREEN
+    assert extent(drawn(points=[(200, 100)])[0], LIME) == (49, 24, 3, 3)
+
+
+@pytest.mark.parametrize("far", [900, 1e12])
+def test_an_outline_stops_at_the_edges_of_its_photo(far):
+    photo, rest = drawn(outline=[(-far, 200), (far, 200), (far, far), (-far, far)], points=[(-9, -9)])
+    assert extent(photo, LIME) == pytest.approx((0, 50, 200, 2), abs=1)
+    assert (rest == drawn()[1]).all()
+
+
+@pytest.mark.parametrize("words", ["a red bicycle", "long " * 2000, "W" * 500])
+def test_a_query_in_words_is_written_in_its_panel(words):
+    sheet = draw_sheet([[Cell(words, None, "", "")]])
+    (x, y, width, height), (left, top, across, down) = extent(sheet, PANEL), extent(sheet, INK)
+    assert x < left < left + across < x + width
+    assert y < top < top + down < y + height
 
 
 def test_a_hundred_hits_wrap_in_reading_order_and_the_next_query_starts_below():
