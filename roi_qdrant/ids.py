@@ -2,7 +2,9 @@
 
 import hashlib
 import re
+from collections.abc import Iterable
 from numbers import Integral
+from typing import Any
 from uuid import UUID, uuid5
 
 from roi_qdrant.errors import InputError
@@ -13,6 +15,7 @@ Key = int | UUID
 MAX_REGIONS = 256
 _MAX_ID_LENGTH = 1024
 _REGION_TAG = 0x726F6971_0000_80  # the top 56 bits of a region's UUID that holds its image's integer key
+_LATER_IMAGE = "#image="
 _DECIMAL = re.compile(r"0|[1-9][0-9]{0,19}")
 _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
@@ -44,6 +47,26 @@ def key_of(image_id: object) -> Key:
     if _UUID.fullmatch(plain):
         return UUID(plain)
     return short_hash(plain.encode())
+
+
+def point_keys(ids: Any) -> list[Key]:
+    """Of one id of a Qdrant point, or of many. No other text can be one."""
+    several = isinstance(ids, Iterable) and not isinstance(ids, str | bytes)
+    named = [*map(plain_id, ids if several else [ids])]
+    for one in named:
+        if isinstance(one, str) and not (_UUID.fullmatch(one) or str(key_of(one)) == one):
+            raise InputError(f"the id of a point is an unsigned integer or a UUID, not {one!r:.80}")
+    return [*dict.fromkeys(map(key_of, named))]
+
+
+def image_id_of(point: ImageId, number: int) -> ImageId:
+    """The first image of an attached point has the point's own id."""
+    return point if number == 1 else f"{key_of(point)}{_LATER_IMAGE}{number}"
+
+
+def point_id_in(later_image: ImageId) -> ImageId:
+    point = str(later_image).partition(_LATER_IMAGE)[0]
+    return int(point) if _DECIMAL.fullmatch(point) else point
 
 
 def short_hash(data: bytes) -> int:

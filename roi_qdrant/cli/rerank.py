@@ -25,6 +25,11 @@ def rerank(
         typer.Option("--input", "-i", help='Best first: an id or {"id", "score", "payload"} on each line.'),
     ] = "-",  # type: ignore[assignment]
     image_id: Annotated[str | None, typer.Option("--id", help="A stored image as the query.")] = None,
+    words: Annotated[str | None, typer.Option(metavar="TEXT", help="A description as the query.")] = None,
+    unlike: Annotated[list[str] | None, typer.Option(help="An image to keep away from. Repeatable.")] = None,
+    unlike_words: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="A description to keep away from. Repeatable.")
+    ] = None,
     box: BoxText = None,
     limit: Annotated[int | None, typer.Option(min=1, help="How many to print.", show_default="all")] = None,
     weights: WeightsText = None,
@@ -33,15 +38,22 @@ def rerank(
     **options: Any,
 ) -> None:
     """Re-order another system's results by their regions. Reads and writes JSON Lines."""
-    if (image is None) == (image_id is None):
-        raise typer.BadParameter("give either an image or --id")
+    if None not in (image, image_id) or (image, image_id, words) == (None, None, None):
+        raise typer.BadParameter("give either an image or --id, or --words alone or with one of those")
     area, chosen = parse_box(box), parse_weights(weights)
     results = _read(candidates.read(_MAX_BYTES + 1))
-    from roi_qdrant import Stored
+    from roi_qdrant import Crop, Stored, Words
 
+    if area and image is None and image_id is None:
+        raise typer.BadParameter("a box needs an image or --id to lie in", param_hint="--box")
+    query: list[Any] = [] if words is None else [Words(words)]
+    if image is not None:
+        query.append(Crop(image, area) if area else image)
+    if image_id is not None:
+        query.append(Stored(image_id, area))
+    negative = [*(unlike or ()), *map(Words, unlike_words or ())]
     with target.open() as index:
-        query = Stored(image_id or "") if image is None else image
-        hits = index.rerank(query, results, area, limit, weights=chosen, **options)
+        hits = index.rerank(query, results, limit=limit, negative=[*negative], weights=chosen, **options)
     for hit in hits:
         show_json(
             hit.as_json(matches=explain) | {"region_score": hit.region_score, "host_score": hit.host_score}
@@ -65,7 +77,7 @@ def _read(data: bytes) -> list[Any]:
             f"the candidates are not JSON Lines in UTF-8, with text ids in quotes: {error}"
         ) from None
     match values:
-        case [{"result": {"points": list(points)}}] | [{"result": list(points)}]:
+        case [{"result": {"points": list(points)} | {"groups": list(points)} | list(points)}]:
             return points
         case [[int() | str(), float()]]:  # one pair
             return values

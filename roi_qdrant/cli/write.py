@@ -56,8 +56,19 @@ def ingest(
 def attach(
     target: Target,
     host: Annotated[str, typer.Argument(metavar="THEIR_COLLECTION", help="It is only ever read.")],
-    path_key: Annotated[str, typer.Option(help="The payload key of each image's path, like metadata.image.")],
+    path_key: Annotated[
+        str, typer.Option(help="The payload key of the images' paths, like meta.image or images[].")
+    ],
     root: Annotated[Path, typer.Option(help="The folder that holds the images.")],
+    ids: Annotated[
+        list[str] | None, typer.Option("--id", help="Only this point; if deleted, it is removed. Repeatable.")
+    ] = None,
+    ids_from: Annotated[
+        typer.FileText | None,
+        typer.Option(
+            metavar="FILE", encoding="utf-8-sig", errors="replace", help="As --id: one on each line."
+        ),
+    ] = None,
     source: Annotated[
         str | None,
         typer.Option(metavar="URL", help="The server that has the collection.", show_default="--store"),
@@ -73,9 +84,18 @@ def attach(
         raise typer.BadParameter(
             "give the URL of their server, as --store or --source", param_hint="--source"
         )
+    chosen = [*(ids or ()), *ids_from.read().split()] if ids_from else ids or None
     with _results_only(), target.open(profile, create=True) as index:
         report = index.attach(
-            host, path_key, root, client=source, prune=prune, workers=workers, ray=ray or False, progress=True
+            host,
+            path_key,
+            root,
+            ids=chosen,
+            client=source,
+            prune=prune,
+            workers=workers,
+            ray=ray or False,
+            progress=True,
         )
     finish_report(report, as_json)
 

@@ -117,6 +117,19 @@ class Filter:
                     return change(one, prefix + one.key)
             return one
 
+        return self._mapped(new)
+
+    def with_ids_as(self, change: Callable[[PointTest], Condition]) -> Filter:
+        """`change` is given each `has_id`."""
+
+        def new(one: Condition) -> Condition:
+            if isinstance(one, PointTest) and one.kind == "has_id":
+                return change(one)
+            return one.with_ids_as(change) if isinstance(one, Filter) else one
+
+        return self._mapped(new)
+
+    def _mapped(self, new: Callable[[Condition], Condition]) -> Filter:
         clauses: Json = {name: tuple(map(new, getattr(self, name))) for name in (*_CLAUSES, "min_should")}
         return replace(self, **clauses)
 

@@ -14,7 +14,6 @@ from roi_qdrant.engines.server.strict import Limits
 from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.filters.qdrant import as_json, checked_filter
 from roi_qdrant.ids import Key, key_of
-from roi_qdrant.models import ImageId
 
 if TYPE_CHECKING:
     from roi_qdrant.engines.server.remote import Remote
@@ -78,16 +77,15 @@ class Host:
     def _info(self) -> Any:
         return self._remote.call("get_collection", self.collection)
 
-    def points(self) -> tuple[int | None, Iterator[HostPoint]]:
-        """About how many points there are, and all of them."""
+    def points(self, keys: Sequence[Key] | None) -> tuple[int | None, Iterator[HostPoint]]:
+        """About how many points there are, and all of them; with `keys`, only those."""
         from roi_qdrant.ingest.loader import HostPoint
 
         if not self._remote.call("collection_exists", self.collection):
             raise StoreError(f"{self._remote.location} has no collection {self.collection!r}")
-        return self._info.points_count, (
-            HostPoint(record.id, record.payload or {})
-            for record in self._scroll(None, _PAGE, with_payload=True)
-        )
+        records = self._among(keys, None, _PAGE, with_payload=True)
+        count = self._info.points_count if keys is None else len(keys)
+        return count, (HostPoint(record.id, record.payload or {}) for record in records)
 
     def indexes(self) -> dict[str, Json]:
         """Its payload indexes as Qdrant's JSON, by key."""
@@ -113,32 +111,42 @@ class Host:
     def admit(self, query: HostQuery, keys: Sequence[Key], with_payload: Any = None) -> list[Any]:
         """Those of these points that the query allows, by default with the payload that it asks for."""
         payload = query.arguments.get("with_payload", True) if with_payload is None else with_payload
-        return [
-            point
-            for some in batched(keys, 100)
-            for point in self._scroll(
-                all_of(with_keys(some), query.filter), len(some), **query.scope, with_payload=payload
-            )
-        ]
+        return [*self._among(keys, query.filter, _PAGE, **query.scope, with_payload=payload)]
 
-    @cached_property
-    def shard_keys(self) -> dict[ImageId, list[str]]:
+    def shard_keys(self, keys: Sequence[Key] | None) -> dict[Key, list[str]]:
         """Of each point. An id is unique only within its key, and a scroll over all keys shows it once."""
-        found: dict[ImageId, list[str]] = {}
+        found: dict[Key, list[str]] = {}
         if self._info.config.params.sharding_method == "custom":
             cluster = self._remote.call("collection_cluster_info", self.collection)
             for shard_key in {shard.shard_key for shard in (*cluster.local_shards, *cluster.remote_shards)}:
-                for point in self._scroll(None, 10_000, with_payload=False, shard_key_selector=shard_key):
-                    found.setdefault(point.id, []).append(str(shard_key))
+                for point in self._among(
+                    keys, None, 10_000, with_payload=False, shard_key_selector=shard_key
+                ):
+                    found.setdefault(key_of(point.id), []).append(str(shard_key))
         return found
+
+    def deepest(self, wanted: int) -> int:
+        """How many of that many results one query may ask for."""
+        return self._limits.most(wanted, "max_query_limit")
+
+    @property
+    def _limits(self) -> Limits:
+        return Limits(self._info.config.strict_mode_config)
+
+    def _among(
+        self, keys: Sequence[Key] | None, filter: Json | None, page: int, **options: Any
+    ) -> Iterator[Any]:
+        if keys is None:
+            yield from self._scroll(filter, page, **options)
+        for some in batched(keys, self._limits.most(100, "condition_max_size")) if keys else ():
+            yield from self._scroll(all_of(with_keys(some), filter), len(some), **options)
 
     def _scroll(self, filter: Json | None, page: int, **options: Any) -> Iterator[Any]:
         from roi_qdrant.engines.server.engine import client_filter
 
-        limits = Limits(self._info.config.strict_mode_config)
         asked: dict[str, Any] = options | {
             "scroll_filter": client_filter(filter),
-            "limit": limits.most(page, "max_query_limit", "read_rate_limit"),
+            "limit": self._limits.most(page, "max_query_limit", "read_rate_limit"),
         }
         offset = None
         while True:

@@ -1,6 +1,6 @@
 """How a point of an attached collection names its image, and whether that is still the image we indexed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
@@ -11,14 +11,29 @@ from roi_qdrant.store.metadata import field_in
 
 
 def value_at(payload: Json, key: str) -> Any:
-    """None if there is none."""
+    """None if there is none. A key with `[]` gives one flat list."""
     if key in payload:
         return payload[key]
-    value: Any = payload
+    steps: list[str | int | None] = []
     for name, brackets in key_steps(key):
-        value = field_in(value, name)
-        for place in map(int, brackets[1:-1].split("][")) if brackets else ():
-            value = value[place] if isinstance(value, list) and place < len(value) else None
+        places = brackets[1:-1].split("][") if brackets else ()
+        steps += [name, *(int(place) if place else None for place in places)]
+    return _follow(payload, steps)
+
+
+def _follow(value: Any, steps: Sequence[str | int | None]) -> Any:
+    """A step is a field's name, a place in a list, or None for every place."""
+    for taken, step in enumerate(steps, 1):
+        if isinstance(step, str):
+            value = field_in(value, step)
+        elif step is not None:
+            value = value[step] if isinstance(value, list) and step < len(value) else None
+        elif value != []:
+            found = [_follow(one, steps[taken:]) for one in (value if isinstance(value, list) else [value])]
+            lists = [one if isinstance(one, list) else [one] for one in found if one is not None]
+            return [one for some in lists for one in some] if lists else None
+        else:
+            break
     return value
 
 

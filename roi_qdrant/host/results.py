@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Mapping
-from itertools import islice
+from itertools import islice, pairwise
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from roi_qdrant.errors import InputError
 from roi_qdrant.host.fusion import scores_from_ranks
 from roi_qdrant.ids import Key, key_of, plain_id
 from roi_qdrant.models import Array, ImageId
+from roi_qdrant.search.groups import Group
 from roi_qdrant.search.options import MAX_LIMIT
 
 
@@ -22,24 +23,53 @@ class HostResult(NamedTuple):
     payload: Json | None
     in_order: bool = False  # it is from Qdrant, whose order is its verdict whatever the scores say
     live: Json | None = None  # its whole payload in their collection, where that was looked up
+    groups: tuple[Group, ...] = ()  # those that their query put it in
 
 
 def read_results(results: Any) -> dict[Key, HostResult]:
     """In the order given. An id that is repeated keeps its first place."""
-    results = getattr(results, "points", results)
+    if isinstance(results, Mapping) and results.keys() == {"groups"}:
+        results = results["groups"]
+    if not hasattr(results, "columns"):
+        results = getattr(results, "groups", getattr(results, "points", results))
     if (
         isinstance(results, str | bytes | Mapping)
         or not isinstance(results, Iterable)
         or hasattr(results, "columns")
     ):
-        raise InputError("candidates are a list of Qdrant points, of (id, score) pairs, or of ids")
+        raise InputError("candidates are a list of Qdrant points or groups, of (id, score) pairs, or of ids")
     entries = [*islice(results, MAX_LIMIT + 1)]
-    if len(entries) > MAX_LIMIT:
+    grouped = bool(entries) and isinstance(_field(entries[0], "hits"), list)
+    read = _ungrouped(entries) if grouped else [*map(_result, entries)]
+    if len(read) > MAX_LIMIT:
         raise InputError(f"at most {MAX_LIMIT:,} candidates can be re-ranked at once")
     found: dict[Key, HostResult] = {}
-    for result in map(_result, entries):
-        found.setdefault(key_of(result.id), result)
+    for result in read:
+        first = found.setdefault(key := key_of(result.id), result)
+        if result.groups and first is not result:
+            found[key] = first._replace(groups=first.groups + result.groups)
     return found
+
+
+def _field(entry: Any, name: str) -> Any:
+    return entry.get(name) if isinstance(entry, dict) else getattr(entry, name, None)
+
+
+def _ungrouped(groups: list[Any]) -> list[HostResult]:
+    """The hits of `query_points_groups` as one list, best first."""
+    lists = []
+    for group in groups:
+        value, hits = _field(group, "id"), _field(group, "hits")
+        if not (isinstance(value, Group) and isinstance(hits, list)):
+            raise InputError(f"a group of candidates has an `id` and a list of `hits`, unlike {group!r:.60}")
+        lists.append([_result(hit)._replace(groups=(value,)) for hit in hits])
+    # Each group comes best first, and so do the groups' first hits, which tells which way the scores run.
+    runs = [*lists, [hits[0] for hits in lists if hits]]
+    steps = [(second.score or 0) - (first.score or 0) for run in runs for first, second in pairwise(run)]
+    results = [result for hits in lists for result in hits]
+    if min(steps, default=0) < 0 < max(steps, default=0):
+        return results
+    return sorted(results, key=lambda result: result.score or 0, reverse=max(steps, default=0) <= 0)
 
 
 def _result(entry: Any) -> HostResult:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from roi_qdrant.engines.base import ServerOptions
 from roi_qdrant.filters.where import Where
+from roi_qdrant.ids import point_keys
 from roi_qdrant.index.handle import FilePath, Handle
+from roi_qdrant.models import ImageId
 from roi_qdrant.profiles import Wanted, resolve_parts
 from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress, progress_bar
@@ -75,6 +77,7 @@ class Writing(Handle):
         path_key: str | None = None,
         root: FilePath | None = None,
         *,
+        ids: ImageId | Iterable[ImageId] | None = None,
         loader: Loader | None = None,
         client: str | QdrantClient | None = None,
         prune: bool = False,
@@ -82,11 +85,12 @@ class Writing(Handle):
         ray: bool | str = False,
         progress: bool | Progress = False,
     ) -> IngestReport:
-        """Index the images of an existing collection under its point ids. It is only read."""
+        """Index the images of an existing collection, or of some `ids` in it. The collection is only read."""
         from roi_qdrant.host.attach import attach
+        from roi_qdrant.host.point_images import PointImages
 
-        host = self._host.reach(collection, client)
-        run = partial(attach, host=host, path_key=path_key, root=root, loader=loader)
+        host, keys = self._host.reach(collection, client), None if ids is None else point_keys(ids)
+        run = partial(attach, host=host, images=PointImages(path_key, root, loader), keys=keys)
         return self._sync("an attach", run, workers, ray, progress, prune)
 
     def remove(

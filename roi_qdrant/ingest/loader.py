@@ -1,12 +1,11 @@
 """Images that only the user's own function can fetch."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ImageError
 from roi_qdrant.images.decode import ImageSource
-from roi_qdrant.ingest.wanted import Wanted
 from roi_qdrant.models import ImageId
 
 
@@ -15,14 +14,14 @@ class HostPoint(NamedTuple):
     payload: Json
 
 
-Loader = Callable[[HostPoint], ImageSource]
+Loader = Callable[[HostPoint], ImageSource | Sequence[ImageSource]]
 
 
-def load_with(loader: Loader, point: HostPoint, side: int) -> Wanted:
+def load_with(loader: Loader, point: HostPoint) -> list[ImageSource]:
     try:
-        image = loader(point)
+        image: Any = loader(point)
     except Exception as error:  # the user's own code, and one point must not end the run
         raise ImageError(f"the loader failed: {type(error).__name__}: {error}") from None
     if image is None:
         raise ImageError("the loader returned no image")
-    return Wanted.of(image, side)
+    return [*image] if isinstance(image, list | tuple) else [image]

@@ -66,6 +66,8 @@ class Step:
             host=wanted.host,
             path_key=wanted.path_key,
             shard_key=wanted.shard_key,
+            image_number=wanted.image_number,
+            image_count=wanted.image_count,
             auto_id=before.auto_id if wanted.id is None else wanted.auto_id,
             depth=self._depth(before),
             homes=wanted.homes or (before.homes if self.homes is None else self.homes[-_KEPT_HOMES:]),
@@ -163,6 +165,8 @@ class Planner:
             reason = (
                 f"the id {old.id!r} is that of a point of {old.host!r}: change the point, or use another id"
             )
+        elif old and wanted.host and not old.host:
+            reason = f"an image that was ingested already has the id {old.id!r}"
         elif old and old.is_later_page:
             reason = f"the id {old.id!r} is that of a page, which changes with its file: use another id"
         else:

@@ -1,13 +1,17 @@
 """Fill a new index with the images of an old one, extracted again."""
 
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
+from itertools import repeat
 
 from roi_qdrant.batching import batched, batched_by_weight
 from roi_qdrant.errors import ImageError, StoreError
 from roi_qdrant.ids import Key, key_of
+from roi_qdrant.images.decode import ImageSource
 from roi_qdrant.images.discover import discover
 from roi_qdrant.ingest.copy import transfer
 from roi_qdrant.ingest.disk import Disk, hash_files
@@ -27,7 +31,8 @@ from roi_qdrant.store.records import StoredImage
 
 Records = dict[Key, StoredImage]
 
-_KEPT = ("id", "metadata", "boxes", "host", "path_key", "shard_key", "auto_id", "homes")
+_OF_A_POINT = ("host", "path_key", "shard_key", "image_number", "image_count")
+_KEPT = ("id", "metadata", "boxes", "auto_id", "homes", *_OF_A_POINT)
 
 
 def refill(
@@ -66,16 +71,16 @@ def refill(
 
 def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> Iterator[Wanted]:
     moved = _moved_since([*filter(is_own_file, records)], sync.progress)
-    for record in records:
+    for record, load in _with_loaders(records, loader):
         try:
             if (path := moved.get(record.key, record.path)) is not None:
                 found = Wanted.at(path)
             elif record.path:
                 raise ImageError("another indexed picture has taken its name: run ingest first")
-            elif loader is None:
-                raise ImageError("it has no file, so it needs a loader")
+            elif len(images := load()) != (record.image_count or 1):
+                raise ImageError("the loader gave another number of images than is indexed: run attach first")
             else:
-                found = load_with(loader, HostPoint(record.id, record.metadata), sync.library.parts.side)
+                found = Wanted.of(images[(record.image_number or 1) - 1], sync.library.parts.side)
                 found = found if found.path else replace(found, stamp=record.stamp)
         except ImageError as error:
             sync.fail(record.path or record.id, error.reason)
@@ -83,6 +88,23 @@ def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> It
         kept = {name: getattr(record, name) for name in _KEPT}
         depth = record.depth and record.depth + (path or "").count(os.sep) - (record.path or "").count(os.sep)
         yield replace(found, **kept, depth=depth)
+
+
+def _with_loaders(
+    records: list[StoredImage], loader: Loader | None
+) -> Iterator[tuple[StoredImage, Callable[[], list[ImageSource]]]]:
+    """The images of one point come together, and share one call of the loader."""
+
+    def load(record: StoredImage) -> list[ImageSource]:
+        if loader is None:
+            raise ImageError("it has no file, so it needs a loader")
+        return load_with(loader, HostPoint(record.point_id, record.metadata))
+
+    by_point = defaultdict(list)
+    for record in records:
+        by_point[key_of(record.point_id)].append(record)
+    for same in by_point.values():
+        yield from zip(same, repeat(cache(partial(load, same[0]))))
 
 
 def _add_earlier(old: Library, shared: list[Part], records: Records, images: list[Wanted]) -> None:

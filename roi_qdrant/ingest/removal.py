@@ -49,6 +49,8 @@ def _named(store: Store, targets: Any, filter: Filter | None) -> list[StoredImag
     found = store.get([*keys, *text_keys.values()])
     unknown = [text for text in texts if text_keys.get(text) not in found]
     _refuse_ambiguous(store, {text: found[key] for text, key in text_keys.items() if key in found})
+    if store.manifest.host:
+        found |= {record.key: record for record in store.later_images([*keys, *text_keys.values()])}
     found |= {record.key: record for record in store.under(map(canonical, [*paths, *unknown]))}
     passing = store.existing([*found], filter) if filter else found
     return [found[key] for key in passing]

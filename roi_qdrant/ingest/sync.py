@@ -78,19 +78,28 @@ class Sync:
         return record.key in self._planner.claimed
 
     def finish(
-        self, gone: Iterable[StoredImage] = (), unreachable: Iterable[StoredImage] = ()
+        self,
+        gone: Iterable[StoredImage] = (),
+        unreachable: Iterable[StoredImage] = (),
+        deleted: Iterable[StoredImage] | None = None,
     ) -> IngestReport:
-        """Hide or prune the records whose image is absent, and have the search graphs brought up to date."""
+        """Hide or prune the records whose image is absent, and have the search graphs brought up to date.
+
+        A run over a few chosen records names those that go for good as `deleted`. It scans nothing.
+        """
         away = self._unclaimed([*unreachable, *self._planner.left_behind])
         gone = self._unclaimed([*gone, *self._planner.displaced])
-        self.report.missing += _images([*gone, *away])
+        doomed = self._unclaimed(deleted or ())
+        self.report.missing += _images([*gone, *away, *doomed])
         self._hide([one for one in away if not one.missing], "unreachable")
         if self._prune:
-            self.store.delete(with_pages(self.store, gone))
-            self.store.sweep_regions()
-            self.report.pruned = _images(gone)
+            doomed += gone
         else:
             self._hide(gone, "gone")
+        self.store.delete(with_pages(self.store, doomed))
+        self.report.pruned = _images(doomed)
+        if self._prune and deleted is None:
+            self.store.sweep_regions()
         if self._extracted > _MANY:
             self._workers.close()  # their memory is better spent on the graph
         self.store.optimize()

@@ -42,6 +42,8 @@ class Wanted:
     host: str | None = None
     path_key: str = ""
     shard_key: str | None = None
+    image_number: int | None = None
+    image_count: int = 0
     auto_id: bool = False
     row: str = ""  # the table and line that gave its id, which then replaces any other that its file has
     depth: int = 0

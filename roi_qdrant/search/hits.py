@@ -42,6 +42,7 @@ class Hit:
     points: Sequence[PointPair] = field(default=(), repr=False, compare=False)
     boxes: Sequence[Box] = field(default=(), repr=False, compare=False)  # each place, from `box` on
     group: str | int | float | bool | None = None  # with `group_by`, the value that this hit stands for
+    image_id: ImageId | None = None  # if an attached point has several images, that of the one which matched
 
     def as_json(self, *, matches: bool = False) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in ("id", "path", "score", "box", "size", "metadata")}
@@ -49,6 +50,8 @@ class Hit:
             plain["boxes"] = [*self.boxes]
         if self.group is not None:
             plain["group"] = self.group
+        if self.image_id is not None:
+            plain["image_id"] = self.image_id
         if self.verified:
             plain |= {"verified": True, "outline": self.outline}
         if self.host_score is not None or self.region_score != self.score:

@@ -31,21 +31,26 @@ def _option(default: Any, help: str, **settings: Any) -> Any:
 
 
 _BLENDS = ("rerank", "hybrid")
+_ALL = ("search", *_BLENDS)
 
 
 @dataclass(frozen=True)
 class Options:
     text: str | None = _option(None, "Words to look for in the metadata.", is_fine=False)
     text_share: float = _option(0.5, "The text's share of the score.", bounds=(0, 1))
-    min_score: float = _option(0.0, "Leave out hits below this score.", bounds=(0, 1))
-    group_by: str | None = _option(None, "Give the best hit for each value of this field.", is_fine=False)
+    min_score: float = _option(
+        0.0, "Leave out hits below this score; in a blend, our own.", calls=_ALL, bounds=(0, 1)
+    )
+    group_by: str | None = _option(
+        None, "Give the best hit for each value of this field.", calls=_ALL, is_fine=False
+    )
     fold_copies: bool = _option(False, "Give copies of one photo as one hit.")
     candidates: int | None = _option(None, "How deep to look in Qdrant.", bounds=(1, MAX_LIMIT))
     exact: bool = _option(False, "Score every image.", is_served=False)
     verify: Literal["auto", "only", "off"] = _option(
         "auto",
         "With the part `keypoints`: verified hits first, only those, or no verification.",
-        calls=("search", *_BLENDS),
+        calls=_ALL,
         is_fine=False,
     )
     share: float | None = _option(

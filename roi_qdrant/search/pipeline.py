@@ -152,6 +152,9 @@ class Search:
     def _group(self, ranking: Ranking, limit: int) -> None:
         pool, order = ranking.pool, np.argsort(-ranking.scores, kind="stable")
         order = order[ranking.scores[order] >= self.options.min_score]
+        if any(image.image_number for image in pool.images):  # an attached point counts as its best image
+            best = {pool.images[image].point_key: image for image in order[::-1].tolist()}
+            order = order[np.isin(order, [*best.values()])]
         if self.options.group_by:
             groups_of = groups_under(self.options.group_by)
             entries = best_of_each(order.tolist(), lambda one: groups_of(pool.images[one].shared_metadata))
@@ -168,11 +171,18 @@ class Search:
         for place, (entry, score, box, size) in enumerate(zip(page, *columns, strict=True)):
             found, verdict = pool.images[entry.image], ranking.verdicts.get(entry.image)
             hit = Hit(
-                found.id, found.path, score, box, found.metadata, explanation.matches(place), tuple(size)
+                found.point_id,
+                found.path,
+                score,
+                box,
+                found.metadata,
+                explanation.matches(place),
+                tuple(size),
             )
             hit.page, hit.group, hit.terms = found.page, entry.group, explanation.terms(place)
+            hit.image_id = found.id if found.image_number else None
             hit.region_score = float(likeness.scores[entry.image]) if likeness else None
-            hit.copies = [Copy(pool.images[one].id, pool.images[one].path) for one in entry.copies]
+            hit.copies = [Copy(pool.images[one].point_id, pool.images[one].path) for one in entry.copies]
             if verdict:
                 hit.verified, hit.outline, hit.points = verdict.verified, verdict.outline, verdict.points
             if verdict and verdict.box:

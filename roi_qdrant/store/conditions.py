@@ -9,11 +9,12 @@ from weakref import WeakKeyDictionary
 
 from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.filters.qdrant import over_metadata, quoted
-from roi_qdrant.filters.tree import Absence, FieldTest, Filter, both
+from roi_qdrant.filters.tree import Absence, FieldTest, Filter, PointTest, both
 from roi_qdrant.filters.where import Schemas, Where, key_among, parse_where
 from roi_qdrant.store.date_matches import indexed_date_matches
 from roi_qdrant.store.indexes import SHARD_KEY
 from roi_qdrant.store.metadata import MAX_INDEXED_FIELDS, keys_within
+from roi_qdrant.store.records import place_of_point
 from roi_qdrant.store.store import Store
 
 _SAMPLE = 100  # images whose fields are offered in place of a misspelt one, besides the indexed fields
@@ -24,6 +25,8 @@ _found: WeakKeyDictionary[Store, Schemas] = WeakKeyDictionary()
 def user_filter(store: Store, filter: Any, where: Where) -> Filter | None:
     """A field that no image has is an error: misspelt, it would pass every image or none."""
     given = over_metadata(filter)
+    if given and store.manifest.host:
+        given = given.with_ids_as(_with_later_images)
 
     def read() -> tuple[Filter | None, list[str]]:
         schemas = _fields(store)
@@ -42,6 +45,12 @@ def user_filter(store: Store, filter: Any, where: Where) -> Filter | None:
         for key in unknown:
             _require_field(store, key)
     return indexed_date_matches(store._engine, whole, _fields(store)) if whole and given else whole
+
+
+def _with_later_images(test: PointTest) -> Filter:
+    """The id of an attached point stands for all its images."""
+    places = [*map(place_of_point, test.body)]
+    return Filter(should=(test, FieldTest("places", "match", {"any": places})) if places else (test,))
 
 
 def in_shards(store: Store, shard_keys: Sequence[str]) -> Filter | None:

@@ -8,10 +8,18 @@ import numpy as np
 from roi_qdrant.batching import batched
 from roi_qdrant.engines.base import Engine
 from roi_qdrant.filters.tree import FieldTest, Filter, as_wire, both
-from roi_qdrant.ids import Key, region_keys
+from roi_qdrant.ids import Key, key_of, region_keys
 from roi_qdrant.store.codec import decode_blobs
 from roi_qdrant.store.manifest import Manifest
-from roi_qdrant.store.records import FOUND_FIELDS, RECORD_FIELDS, Found, StoredImage, owner_in, place_of
+from roi_qdrant.store.records import (
+    FOUND_FIELDS,
+    RECORD_FIELDS,
+    Found,
+    StoredImage,
+    owner_in,
+    place_of,
+    place_of_point,
+)
 from roi_qdrant.store.schema import Exported
 
 _IS_MISSING = FieldTest("missing", "match", {"value": True})
@@ -48,12 +56,22 @@ class Reader:
         """The records of these files, and of all files within these folders."""
         return self._having("places", map(place_of, paths))
 
+    def later_images(self, points: Iterable[Key]) -> list[StoredImage]:
+        """Of attached points that have several."""
+        return self._having("places", map(place_of_point, points))
+
+    def of_points(self, keys: Sequence[Key]) -> dict[Key, dict[int, StoredImage]]:
+        """Each attached point's records, by their numbers."""
+        found = {key: {1: record} for key, record in self.get(keys).items()}
+        for record in self.later_images(keys):
+            found.setdefault(key_of(record.point_id), {})[record.image_number or 1] = record
+        return found
+
     def attached_from(self, collection: str) -> Iterator[StoredImage]:
         return self.scan(Filter((FieldTest("host", "match", {"value": collection}),)))
 
     def _having(self, field: str, values: Iterable[int]) -> list[StoredImage]:
-        filters = (Filter((FieldTest(field, "match", {"any": some}),)) for some in batched(set(values), 1000))
-        return [*{record.id: record for filter in filters for record in self.scan(filter)}.values()]
+        return [*{one.id: one for filter in _any_of(field, values) for one in self.scan(filter)}.values()]
 
     def count(self) -> int:
         """Of records, missing ones included."""
@@ -71,6 +89,18 @@ class Reader:
         payloads = self._engine.retrieve("images", keys, fields, as_wire(filter), keep=True) if keys else {}
         found = [Found(key, payload) for key, payload in payloads.items() if not payload["missing"]]
         self._met_missing |= len(found) < len(payloads)
+        return found
+
+    def fetch_points(self, keys: Sequence[Key], blobs: Sequence[str]) -> dict[Key, list[Found]]:
+        """As `fetch`, with all the images of each attached point. The first tells if there are more."""
+        found = {image.key: [image] for image in self.fetch(keys, blobs)}
+        unsure = (
+            key for key in keys if (found[key][0].image_number == 1 if key in found else self.manifest.host)
+        )
+        filters = _any_of("places", map(place_of_point, unsure))
+        later = [key for filter in filters for key, _ in self._engine.scroll("images", (), filter.json)]
+        for image in sorted(self.fetch(later, blobs), key=lambda image: image.image_number):
+            found.setdefault(image.point_key, []).append(image)
         return found
 
     def stream(self, blobs: Sequence[str], filter: Filter | None = None) -> Iterator[Found]:
@@ -111,3 +141,7 @@ class Reader:
         """The key of each region, with that of its image."""
         regions = self._engine.scroll("regions", ["image"])
         return ((key, owner_in(key, payload)) for key, payload in regions if payload)
+
+
+def _any_of(field: str, values: Iterable[int]) -> Iterator[Filter]:
+    return (Filter((FieldTest(field, "match", {"any": some}),)) for some in batched(set(values), 1000))

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from roi_qdrant.engines.base import Json
-from roi_qdrant.ids import Key, key_of, owner_of, short_hash
+from roi_qdrant.ids import Key, key_of, owner_of, point_id_in, short_hash
 from roi_qdrant.models import Array, Box, Features, ImageId
 
 FOUND_FIELDS = (
@@ -25,9 +25,10 @@ FOUND_FIELDS = (
     "page",
     "host",
     "path_key",
+    "image_number",
 )
 _FOR_SYNCING = ("bytes", "stamp", "regions", "boxes", "shard_key", "auto_id", "pages", "depth", "homes")
-RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash")
+RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash", "image_count")
 Absence = Literal["gone", "unreachable", "unreadable"]
 
 
@@ -52,6 +53,8 @@ class StoredImage:
     homes: tuple[int, ...] = ()  # marks of the files that it was taken from while they were out of reach
     absence: Absence = "gone"  # why it is missing, if it is
     last_hash: str = ""  # of the content that a record without features stood for
+    image_number: int | None = None  # from 1, among an attached point's several images
+    image_count: int = 0  # how many that point has, if several
 
     @property
     def key(self) -> Key:
@@ -64,6 +67,11 @@ class StoredImage:
     @property
     def is_later_page(self) -> bool:
         return (self.page or 1) > 1
+
+    @property
+    def point_id(self) -> ImageId:
+        """That of the attached point which it is an image of; for any other image, its own."""
+        return point_id_in(self.id) if (self.image_number or 1) > 1 else self.id
 
     @classmethod
     def from_payload(cls, key: Key, payload: Json) -> "StoredImage":
@@ -86,6 +94,8 @@ class StoredImage:
             # JSON cannot hold a name that is not UTF-8.
             payload["raw_path"] = None if payload["path"] == self.path else raw.hex()
             payload["places"] = [place_of(self.path), *_places_of_folder(os.path.dirname(self.path))]  # noqa: PTH120
+        if (self.image_number or 1) > 1:
+            payload["places"].append(place_of_point(key_of(self.point_id)))
         return payload
 
 
@@ -101,6 +111,14 @@ class Found:
     def id(self) -> ImageId:
         """Over gRPC, and between nodes, an integer past 63 bits becomes a float."""
         return int(self.key) if isinstance(id := self._payload["id"], float) else id
+
+    @property
+    def point_id(self) -> ImageId:
+        return point_id_in(self.id) if (self.image_number or 1) > 1 else self.id
+
+    @property
+    def point_key(self) -> Key:
+        return key_of(self.point_id) if self.image_number else self.key
 
     @property
     def path(self) -> str | None:
@@ -123,6 +141,7 @@ class Found:
 
     hash = property(lambda self: self._payload["hash"])
     page = property(lambda self: self._payload.get("page"))
+    image_number = property(lambda self: self._payload.get("image_number"))
     host = property(lambda self: self._payload.get("host"))
     path_key = property(lambda self: self._payload.get("path_key", ""))
 
@@ -143,6 +162,11 @@ def _is_fragile(value: Any) -> bool:
 def place_of(path: str) -> int:
     """A record holds this of its path and of each folder above, so one index finds a file or a folder's."""
     return short_hash(os.fsencode(path)) >> 11
+
+
+def place_of_point(key: Key | str) -> int:
+    """An attached point's later images hold this, so the same index finds them."""
+    return place_of(f"\0{key}")
 
 
 @lru_cache(1024)

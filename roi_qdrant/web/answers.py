@@ -64,6 +64,7 @@ class Hit(Image):
     )
     boxes: list[Box] = Field([], description="Present if it matched in several places: each, best first.")
     group: str | bool | int | float | None = Field(None, description="With `group_by`, the field's value.")
+    image_id: ImageId | None = Field(None, description="Of a point's several images, the one that matched.")
     size: Size | None
     region_score: float | None = Field(None, description="After a blend, the image's own score.")
     host_score: float | None = Field(None, description="After a blend, the score that you gave.")

@@ -90,14 +90,6 @@ def test_a_point_with_a_new_tenant_and_no_readable_image_leaves_the_old_tenant(
     assert {hit.id for hit in attached.search(scene(0), where="tenant=a")} == {2, 4}
 
 
-def test_a_key_for_several_images_is_refused(client, photos):
-    shop(client, points=[point(0, images=["000.jpg", "001.jpg"])])
-    with ImageIndex.open(client) as index:
-        with pytest.raises(InputError, match=r"names several.*images\[0\]"):
-            attach(index, photos, key="images[]")
-        assert attach(index, photos, key="images[1]").added == 1
-
-
 def test_an_upload_cannot_take_an_attached_point(attached, tmp_path):
     before = attached.get(2)
     assert "is that of a point" in attached.ingest(ImageRecord(scene(9), 2), workers=0).failed[0].reason

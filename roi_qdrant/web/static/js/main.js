@@ -45,7 +45,7 @@ async function search(state, limit = HITS_A_PAGE) {
   const why = (hit) => explain(hit, state.more.length || state.words ? null : source);
   const deeper = () => schedule(state, () => search(state, limit + HITS_A_PAGE));
   showCards(
-    hits.map((hit) => hitCard(hit, state, why)),
+    hits.map((hit) => hitCard({ ...hit, id: hit.image_id ?? hit.id }, state, why)),
     `Best ${counted(hits.length, "match", "matches")}`,
     hits.length === limit && limit < MOST_HITS ? deeper : null,
   );
