@@ -1,7 +1,7 @@
 """Hold the assembled ONNX graphs to `transformers`, on the photos that come with scikit-image.
 
     pip install torch transformers scikit-image
-    python scripts/check_dinov2.py
+    python scripts/check_dinov2.py [--model facebook/dinov2-base]
 
 Exits with 1 if either graph strays. `--pins` prints the reference values that the tests hold.
 """
@@ -15,12 +15,12 @@ import torch
 from skimage import data
 from transformers import AutoModel
 
-from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, import_runtime
-from roi_qdrant.encoders.dinov2_cache import cached_graph
-from roi_qdrant.encoders.dinov2_graph import PATCH
+from roi_qdrant.encoders import runtime
+from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Dinov2Encoder
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array
 
+PATCH = Dinov2Encoder.patch_side
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
 GRIDS = ((16, 16), (16, 24), (23, 17), (6, 8), (37, 37))
 LEAST_COSINES = {"fp32": 0.9999, "int8": 0.97}
@@ -40,9 +40,9 @@ def cosine(ours: Array, theirs: Array) -> float:
     return float((unit(ours) * unit(theirs)).sum(axis=-1).mean())
 
 
-def compare(model: torch.nn.Module) -> bool:
+def compare(model: torch.nn.Module, encoder: Dinov2Encoder) -> bool:
     sessions = {
-        name: import_runtime().InferenceSession(cached_graph(DEFAULT_MODEL, quantised=name == "int8"))
+        name: runtime.load(encoder.files.built(quantised=name == "int8") / "image.onnx", [])
         for name in LEAST_COSINES
     }
     cosines: dict[str, list[list[float]]] = {name: [] for name in sessions}
@@ -73,12 +73,13 @@ def print_pins(model: torch.nn.Module) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pins", action="store_true")
-    pins = parser.parse_args().pins
-    model = AutoModel.from_pretrained(DEFAULT_MODEL, attn_implementation="eager").eval()
-    if pins:
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    args = parser.parse_args()
+    model = AutoModel.from_pretrained(args.model, attn_implementation="eager").eval()
+    if args.pins:
         print_pins(model)
         return 0
-    return 0 if compare(model) else 1
+    return 0 if compare(model, Dinov2Encoder(args.model)) else 1
 
 
 if __name__ == "__main__":

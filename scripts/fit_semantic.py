@@ -1,9 +1,10 @@
 """Fit the `semantic` profile's projections on a folder of photos. No label, box or class is read.
 
     python scripts/fit_semantic.py DATA/objects/images
+    python scripts/fit_semantic.py DATA/objects/images --model facebook/dinov2-base --count 600
 
-The shipped files come from 1,200 photos of PASCAL VOC 2007. After refitting, raise `SemanticProfile.version`
-and pin the tests' values again.
+The shipped files come from these commands, on photos of PASCAL VOC 2007. Colours are fitted along with the
+default model. After refitting, raise `SemanticProfile.version` and pin the tests' values again.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from roi_qdrant.encoders.dinov2 import PROJECTION_FILE, Dinov2Encoder
+from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Dinov2Encoder, projection_file
 from roi_qdrant.features.boxes import to_boxes
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.images.decode import decode
@@ -26,11 +27,10 @@ SHRINKAGE = 1.0
 COLOR_WHITENING = 0.25
 
 
-def measure(path: Path, mean: Array, rng: np.random.Generator) -> dict[str, Array]:
+def measure(encoder: Dinov2Encoder, path: Path, mean: Array, rng: np.random.Generator) -> dict[str, Array]:
     """One photo's raw vectors and histograms, and how a few parts change when seen close up, mirrored."""
-    encoder, profile = Dinov2Encoder(), SemanticProfile()
     pixels = decode(path).pixels
-    raw = encoder.raw_tokens(pixels, profile.patches)
+    raw = encoder.raw_tokens(pixels, SemanticProfile().patches)
     labels, masks, corners = regions.find_layout(raw._replace(patches=unit(raw.patches) - mean))
     parts, corners = masks[1:].astype(np.float32), corners[1:]
     vectors = pool(parts * raw.attention.ravel(), raw.patches)
@@ -94,29 +94,45 @@ def token_axes(vectors: Array, owners: Array, changes: Array) -> Array:
     return damping @ principal_axes(vectors @ damping, Dinov2Encoder.patch_width)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("photos", type=Path)
-    paths = sorted(parser.parse_args().photos.glob("*.jpg"))
-    # Segmenting needs centred tokens, so a rough mean comes first.
-    samples = [Dinov2Encoder().raw_tokens(decode(path).pixels, 256).patches for path in paths[::20]]
-    rough_mean = np.mean([unit(patches).mean(axis=(0, 1)) for patches in samples], axis=0)
-    rng = np.random.default_rng(0)
-    photos = [measure(path, rough_mean, rng) for path in paths]
-    found = {name: np.concatenate([photo[name] for photo in photos]) for name in photos[0]}
-    owners = np.repeat(np.arange(len(photos)), [len(photo["vectors"]) for photo in photos])
+def summary_axes(summaries: Array, vectors: Array) -> Array:
+    """The summaries are too few to show every direction that matters, so the regions have an equal say."""
+    moment = sum(scatter(samples - samples.mean(axis=0)) for samples in (summaries, vectors))
+    return np.linalg.eigh(moment)[1][:, ::-1][:, : Dinov2Encoder.summary_width]
 
-    np.savez(
-        PROJECTION_FILE,
-        mean=found["vectors"].mean(axis=0),
-        axes=token_axes(found["vectors"], owners, found["changes"]).astype(np.float16),
-        summary_mean=found["summaries"].mean(axis=0),
-    )
+
+def save_colors(found: dict[str, Array]) -> None:
     colors = {}
     for space, width in (("region", regions.REGION_COLORS), ("global", regions.GLOBAL_COLORS)):
         colors[f"{space}_mean"] = found[space].mean(axis=0)
         colors[f"{space}_axes"] = principal_axes(found[space], width, COLOR_WHITENING).astype(np.float16)
     np.savez(COLOR_FILE, **colors)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--count", type=int, help="use only the first so many photos")
+    args = parser.parse_args()
+    encoder, paths = Dinov2Encoder(args.model), sorted(args.photos.glob("*.jpg"))[: args.count]
+    # Segmenting needs centred tokens, so a rough mean comes first.
+    samples = [encoder.raw_tokens(decode(path).pixels, 256).patches for path in paths[::20]]
+    rough_mean = np.mean([unit(patches).mean(axis=(0, 1)) for patches in samples], axis=0)
+    rng = np.random.default_rng(0)
+    photos = [measure(encoder, path, rough_mean, rng) for path in paths]
+    found = {name: np.concatenate([photo[name] for photo in photos]) for name in photos[0]}
+    owners = np.repeat(np.arange(len(photos)), [len(photo["vectors"]) for photo in photos])
+
+    arrays = {
+        "mean": found["vectors"].mean(axis=0),
+        "axes": token_axes(found["vectors"], owners, found["changes"]).astype(np.float16),
+        "summary_mean": found["summaries"].mean(axis=0),
+    }
+    if (width := len(rough_mean)) > encoder.summary_width:
+        arrays["summary_axes"] = summary_axes(found["summaries"], found["vectors"]).astype(np.float16)
+    np.savez(projection_file(width), **arrays)
+    if args.model == DEFAULT_MODEL:
+        save_colors(found)
 
 
 if __name__ == "__main__":

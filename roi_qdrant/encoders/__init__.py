@@ -1,4 +1,4 @@
-"""Networks that turn a picture into a grid of patch tokens, for the `semantic` profile."""
+"""Neural networks on ONNX Runtime, and what the `semantic` profile asks of one."""
 
 from roi_qdrant.encoders.base import Encoder, Tokens, patch_grid
 

@@ -8,13 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import onnxruntime
 import pytest
-from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 from skimage import data
 
 from roi_qdrant.encoders import patch_grid
-from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Dinov2Encoder
-from roi_qdrant.encoders.dinov2_cache import cached_graph
+from roi_qdrant.encoders.dinov2 import Dinov2Encoder
 from roi_qdrant.errors import ProfileError
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.profiles import resolve_profile
@@ -35,17 +33,24 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture(scope="module")
+def original():
+    return Dinov2Encoder().files.original()
+
+
 @pytest.fixture
-def model_folder(tmp_path):
+def model_folder(tmp_path, original):
     folder = tmp_path / "my model"
     folder.mkdir()
-    (folder / "model.safetensors").symlink_to(hf_hub_download(DEFAULT_MODEL, "model.safetensors"))
+    (folder / "model.safetensors").symlink_to(original / "model.safetensors")
     return folder
 
 
 def run_graph(quantised):
     pixels = data.astronaut()[: 16 * 14, : 24 * 14].reshape(16, 14, 24, 14, 3)
-    return onnxruntime.InferenceSession(cached_graph(DEFAULT_MODEL, quantised)).run(None, {"pixels": pixels})
+    return onnxruntime.InferenceSession(Dinov2Encoder().files.built(quantised) / "image.onnx").run(
+        None, {"pixels": pixels}
+    )
 
 
 def run_python(code, **environment):
@@ -81,15 +86,16 @@ def test_a_grid_keeps_its_size_whatever_the_shape(shape, grid):
     assert patch_grid(np.empty(shape), 64) == grid
 
 
-def test_a_folder_has_the_same_identity_as_the_hub(cache, model_folder):
-    assert Dinov2Encoder(str(model_folder)).prepare() == IDENTITY
+def test_a_folder_has_the_same_identity_as_the_hub(model_folder, request):
     assert Dinov2Encoder().prepare() == IDENTITY
+    request.getfixturevalue("cache")
+    assert Dinov2Encoder(str(model_folder)).prepare() == IDENTITY
 
 
 def test_racing_first_uses_leave_one_whole_graph(cache, model_folder):
     with ThreadPoolExecutor(3) as pool:
-        paths = set(pool.map(cached_graph, [str(model_folder)] * 3, [True] * 3))
-    assert paths == set(cache.iterdir())
+        paths = set(pool.map(Dinov2Encoder(str(model_folder)).files.built, [True] * 3))
+    assert paths == set(cache.glob("*/"))
     assert len(paths) == 1
     assert Dinov2Encoder(str(model_folder), "cpu").encode(data.coffee(), 64).summary.any()
 
@@ -100,8 +106,8 @@ def test_a_relative_folder_is_recorded_in_full(model_folder, monkeypatch):
 
 
 def test_a_damaged_graph_says_how_to_rebuild_it(cache, model_folder):
-    cached_graph(str(model_folder), quantised=True).write_bytes(b"half a file")
-    with pytest.raises(ProfileError, match="delete it to have it rebuilt"):
+    (Dinov2Encoder(str(model_folder)).files.built(quantised=True) / "image.onnx").write_bytes(b"half a file")
+    with pytest.raises(ProfileError, match="delete its folder to have it rebuilt"):
         Dinov2Encoder(str(model_folder), "cpu").encode(data.coffee(), 64)
 
 
@@ -112,10 +118,15 @@ def test_a_folder_without_the_right_weights_is_refused(cache, tmp_path):
     weights.write_bytes(b"version https://git-lfs.github.com/spec/v1")
     with pytest.raises(ProfileError, match="does not hold the weights"):
         encoder.prepare()
-    save_file({"embeddings.position_embeddings": np.zeros((1, 1370, 768), np.float32)}, weights)
+    shapes = {
+        "position_embeddings": (1, 1370, 768),
+        "patch_embeddings.projection.weight": (768, 3, 14, 14),
+        "patch_embeddings.projection.bias": (768,),
+    }
+    save_file({f"embeddings.{name}": np.zeros(shape, np.float32) for name, shape in shapes.items()}, weights)
     with pytest.raises(ProfileError, match="another size"):
         encoder.prepare()
-    assert not cache.exists()
+    assert not [*cache.glob("*/")]
 
 
 def test_a_cache_that_cannot_be_written_names_the_setting(cache, model_folder):

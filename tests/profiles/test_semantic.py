@@ -12,8 +12,7 @@ from skimage import data
 
 import roi_qdrant
 from roi_qdrant import ImageIndex
-from roi_qdrant.encoders import dinov2
-from roi_qdrant.encoders.dinov2_cache import cached_graph
+from roi_qdrant.encoders import runtime
 from roi_qdrant.errors import ProfileError
 from roi_qdrant.evaluation.measures import is_located
 from roi_qdrant.features.vectors import unit
@@ -178,8 +177,8 @@ def test_pinned_similarities(monkeypatch):
     They are pinned on the float graph, since rounding to 8 bits falls differently on each kind of CPU.
     """
     rounded = cat_scores()
-    session = dinov2._load(cached_graph(dinov2.DEFAULT_MODEL, quantised=False), [])
-    monkeypatch.setattr(dinov2, "_session", lambda *_: session)
+    session = runtime.load(PROFILE.encoder.files.built(quantised=False) / "image.onnx", [])
+    monkeypatch.setattr(runtime, "_session", lambda *_: session)
     exact = cat_scores()
     assert exact == pytest.approx([0.985, 0.563, 0.553, 0.996, 0.527, 0.561], abs=0.003)
     assert rounded == pytest.approx(exact, abs=0.06)

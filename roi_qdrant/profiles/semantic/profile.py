@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from roi_qdrant.encoders import Encoder
-from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Device, Dinov2Encoder
+from roi_qdrant.encoders.dinov2 import DEFAULT_MODEL, Dinov2Encoder
+from roi_qdrant.encoders.model import Source
+from roi_qdrant.encoders.runtime import Device
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
 from roi_qdrant.profiles.base import Probe, Profile, Space
@@ -42,20 +43,13 @@ class SemanticProfile(Profile):
     rerank_share = 0.8
     sketch_size = regions.SKETCH_SIZE
 
-    model: str = Field(DEFAULT_MODEL, min_length=1)
-    """A Hugging Face id, or a folder that holds `model.safetensors`."""
+    model: Source = DEFAULT_MODEL
+    """A Hugging Face id, or a folder that holds `model.safetensors` and `config.json`."""
     device: Device = "auto"
     patches: int = Field(288, ge=64, le=1369)
     """The resolution: how many patches a picture is cut into."""
     expansion: bool = True
     """Whether a search is repeated with what the cluster of its best matches has in common."""
-
-    @field_validator("model")
-    @classmethod
-    def _anchor_folder(cls, model: str) -> str:
-        """The index records the folder, and may next be opened from another working directory."""
-        folder = Path(model).expanduser()
-        return str(folder.absolute()) if folder.is_dir() else model
 
     @property
     def encoder(self) -> Encoder:

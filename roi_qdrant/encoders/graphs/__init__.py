@@ -1,0 +1,1 @@
+"""Networks as ONNX graphs, assembled from the config and the weights that `transformers` loads."""
