@@ -13,6 +13,8 @@ from roi_qdrant.filters.tree import Absence, Condition, FieldTest, Filter, Neste
 from roi_qdrant.ids import key_of
 
 METADATA = "metadata."
+ADDED, ADDED_KEY = "added", "@added"
+"""When a record was added: our field, and its key in a filter. A user's field of that name takes quotes."""
 _CLAUSES = ("must", "should", "must_not")
 _BOUNDS = {"gt", "gte", "lt", "lte"}
 _TEXT_MATCHES = {"text", "text_any", "phrase", "prefix", "substring"}
@@ -127,13 +129,13 @@ def _condition(condition: Any, prefix: str) -> Condition:
             tests: Json = {name: test for name, test in condition.items() if name != "key"}
             _check_tests(key, tests)
             [(kind, body)] = tests.items()
-            return FieldTest(prefix + _path(key), kind, body)
+            return FieldTest(_path(prefix, key), kind, body)
         case {"is_empty": {"key": str(key)}} | {"is_null": {"key": str(key)}} if len(condition) == 1:
-            return Absence(prefix + _path(key), next(iter(condition)))
+            return Absence(_path(prefix, key), next(iter(condition)))
         case {"has_id": list(ids)} if len(condition) == 1 and prefix:
             return PointTest("has_id", [wire_id(key_of(one)) for one in ids])
         case {"nested": {"key": str(key), "filter": inner}} if len(condition) == 1:
-            return Nested(prefix + _path(key), _filter(inner, ""))
+            return Nested(_path(prefix, key), _filter(inner, ""))
         case {"has_vector": str()} | {"slice": dict()} if len(condition) == 1:
             return PointTest(*next(iter(condition.items())))
     return _filter(condition, prefix)
@@ -177,8 +179,10 @@ def key_steps(key: str) -> list[tuple[str, str]]:
     return [(step[1].strip('"'), step[2]) for step in steps]
 
 
-def _path(key: str) -> str:
-    return ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
+def _path(prefix: str, key: str) -> str:
+    if prefix and key == ADDED_KEY:
+        return ADDED
+    return prefix + ".".join(quoted(name) + brackets for name, brackets in key_steps(key))
 
 
 def for_regions(filter: Filter | None, bulky: Sequence[str]) -> tuple[Filter | None, bool]:
@@ -186,7 +190,7 @@ def for_regions(filter: Filter | None, bulky: Sequence[str]) -> tuple[Filter | N
 
     def is_shared(test: Condition) -> bool:
         key = getattr(test, "key", None)  # none for a test of the point itself
-        return key is not None and key_steps(key.removeprefix(METADATA))[0][0] not in bulky
+        return key == ADDED or (key is not None and key_steps(key.removeprefix(METADATA))[0][0] not in bulky)
 
     parts = filter.conjuncts() if filter else []
     kept = tuple(part for part in parts if all(is_shared(test) for test, _ in part.tests()))

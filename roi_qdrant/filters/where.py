@@ -9,7 +9,7 @@ from decimal import Decimal
 from roi_qdrant.dates import is_date
 from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import InputError
-from roi_qdrant.filters.qdrant import quoted
+from roi_qdrant.filters.qdrant import ADDED_KEY, quoted
 
 Where = str | Sequence[str] | None
 Schemas = Mapping[str, str | None]
@@ -51,7 +51,7 @@ def _split(condition: object, schemas: Schemas) -> tuple[str, str, str]:
                 f"{condition!r:.80} has a comma: give each value a condition of its own, "
                 "write a number as 1.5, or quote the value"
             )
-    return key_among(key, schemas), operator, value[1:-1] if in_quotes else value
+    return key if key == ADDED_KEY else key_among(key, schemas), operator, value[1:-1] if in_quotes else value
 
 
 def key_among(typed: str, schemas: Schemas) -> str:
@@ -65,6 +65,13 @@ def key_among(typed: str, schemas: Schemas) -> str:
 
 def _condition(key: str, operator: str, value: str, schemas: Schemas) -> Json:
     schema = schemas.get(f"metadata.{key}")
+    if key == ADDED_KEY:
+        schema = "datetime"
+        if _NUMBER.fullmatch(value) or not (operator in _BOUNDS or is_date(value)):
+            raise InputError(f"{key} compares with a date such as 2024-01-31, not with {value!r:.60}")
+        if operator not in _BOUNDS:  # no one knows the microsecond, so a date stands for its day
+            span = {bound: _bound(key, bound, value, schema) for bound in ("gte", "lte")}
+            return {"must_not" if operator in _NEGATIONS else "must": [{"key": key, "range": span}]}
     if operator in _BOUNDS:
         return {"key": key, "range": {_BOUNDS[operator]: _bound(key, _BOUNDS[operator], value, schema)}}
     if schema in ("integer", "float") and _GROUPED.fullmatch(value):

@@ -14,7 +14,7 @@ from roi_qdrant.images.formats import PAGED_EXTENSIONS
 from roi_qdrant.ingest.disk import Disk, hash_files
 from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.ingest.identity import Identities, identify
-from roi_qdrant.ingest.wanted import Wanted, folder_above
+from roi_qdrant.ingest.wanted import UNDATED, Wanted, folder_above
 from roi_qdrant.models import ImageId
 from roi_qdrant.progress import Progress
 from roi_qdrant.store.records import StoredImage
@@ -52,7 +52,7 @@ class Step:
     def record(self) -> StoredImage:
         wanted, old = self.wanted, self.old
         assert wanted.id is not None or old is not None
-        before = old or next(iter(self.replaces), StoredImage(""))
+        before = old or next(iter(self.replaces), StoredImage("", added=UNDATED))
         return StoredImage(
             id=before.id if wanted.id is None else wanted.id,
             path=wanted.path,
@@ -66,6 +66,7 @@ class Step:
             host=wanted.host,
             path_key=wanted.path_key,
             shard_key=wanted.shard_key,
+            added=before.added if wanted.added == UNDATED else wanted.added,
             image_number=wanted.image_number,
             image_count=wanted.image_count,
             auto_id=before.auto_id if wanted.id is None else wanted.auto_id,

@@ -32,7 +32,7 @@ from roi_qdrant.store.records import StoredImage
 Records = dict[Key, StoredImage]
 
 _OF_A_POINT = ("host", "path_key", "shard_key", "image_number", "image_count")
-_KEPT = ("id", "metadata", "boxes", "auto_id", "homes", *_OF_A_POINT)
+_KEPT = ("id", "metadata", "boxes", "auto_id", "homes", "added", *_OF_A_POINT)
 
 
 def refill(

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from roi_qdrant.models import ImageId
+
 
 class Failure(NamedTuple):
     path: str  # or the id of an image that has no file
@@ -20,6 +22,9 @@ class IngestReport:
     failed: list[Failure] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)  # files of other kinds, by extension
     unmatched: list[str] = field(default_factory=list)  # names in the metadata table that no file has
+    new_ids: list[ImageId] = field(
+        default_factory=list, repr=False
+    )  # of the images added by ingest or attach
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"failed": [failure._asdict() for failure in self.failed]}

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
 from roi_qdrant.batching import batched
+from roi_qdrant.dates import now
 from roi_qdrant.errors import ImageError
 from roi_qdrant.ids import Key, key_of
 from roi_qdrant.ingest.extraction import Done, Task
-from roi_qdrant.ingest.pages import put_files, update_files, with_pages
+from roi_qdrant.ingest.pages import page_id, put_files, update_files, with_pages
 from roi_qdrant.ingest.plan import Planner, Step
 from roi_qdrant.ingest.pool import Workers, run_jobs
 from roi_qdrant.ingest.report import Failure, IngestReport
-from roi_qdrant.ingest.wanted import Wanted
+from roi_qdrant.ingest.wanted import UNDATED, Wanted
 from roi_qdrant.models import ImageId
 from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress
@@ -104,6 +105,7 @@ class Sync:
             self._workers.close()  # their memory is better spent on the graph
         self.store.optimize()
         self.report.failed.sort()
+        self.report.new_ids.sort(key=lambda id: (isinstance(id, str), id))
         return self.report
 
     def _unclaimed(self, records: Iterable[StoredImage]) -> list[StoredImage]:
@@ -172,14 +174,15 @@ class Sync:
 
     def _write(self) -> None:
         if results := self._unwritten:
-            put_files(
-                self.store,
-                [
-                    (replace(step.record(), hash=done.hash), done.extractions, done.pages)
-                    for step, done in results
-                ],
-                based_on=[step.old for step, _ in results if step.old],
-            )
+            files, new_ids, moment = [], [], now()
+            for step, done in results:
+                record = replace(step.record(), hash=done.hash)
+                if record.added == UNDATED:
+                    record = replace(record, added=moment)
+                    new_ids += [record.id if n == 1 else page_id(record, n) for n in done.extractions]
+                files.append((record, done.extractions, done.pages))
+            put_files(self.store, files, based_on=[step.old for step, _ in results if step.old])
+            self.report.new_ids += new_ids
             self._delete_replaced(step for step, _ in results)
             self._unwritten = []
             for step, done in results:

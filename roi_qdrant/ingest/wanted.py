@@ -18,6 +18,7 @@ from roi_qdrant.ingest.extraction import Earlier, content_hash
 from roi_qdrant.models import Box, ImageId, Picture
 
 MAX_BOXES = 200
+UNDATED = ""  # it keeps the time of the record that it continues, or gets that of its writing
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +49,7 @@ class Wanted:
     row: str = ""  # the table and line that gave its id, which then replaces any other that its file has
     depth: int = 0
     homes: tuple[int, ...] = ()
+    added: str | None = UNDATED
     earlier: Earlier | None = None
 
     @classmethod

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from roi_qdrant.errors import InputError, StoreError
-from roi_qdrant.filters.qdrant import over_metadata, quoted
+from roi_qdrant.filters.qdrant import ADDED, over_metadata, quoted
 from roi_qdrant.filters.tree import Absence, FieldTest, Filter, PointTest, both
 from roi_qdrant.filters.where import Schemas, Where, key_among, parse_where
 from roi_qdrant.store.date_matches import indexed_date_matches
@@ -31,7 +31,7 @@ def user_filter(store: Store, filter: Any, where: Where) -> Filter | None:
     def read() -> tuple[Filter | None, list[str]]:
         schemas = _fields(store)
         whole = both(given, over_metadata(parse_where(where, schemas)))
-        return whole, _unknown(whole.keys() if whole else (), schemas)
+        return whole, _unknown(whole.keys() if whole else (), {ADDED: None, **schemas})
 
     whole, unknown = read()
     if unknown:
@@ -44,7 +44,14 @@ def user_filter(store: Store, filter: Any, where: Where) -> Filter | None:
         whole, unknown = read()
         for key in unknown:
             _require_field(store, key)
+    if whole and ADDED in whole.keys() and not _dates_records(store):  # noqa: SIM118
+        whole = whole.rewritten(lambda test, key: PointTest("has_id", []) if key == ADDED else test)
     return indexed_date_matches(store._engine, whole, _fields(store)) if whole and given else whole
+
+
+def _dates_records(store: Store) -> bool:
+    """Until it does, the field has no index, and a server in strict mode would refuse to look in it."""
+    return ADDED in store.manifest.indexes or ADDED in store.latest_manifest().indexes
 
 
 def _with_later_images(test: PointTest) -> Filter:

@@ -28,7 +28,7 @@ FOUND_FIELDS = (
     "image_number",
 )
 _FOR_SYNCING = ("bytes", "stamp", "regions", "boxes", "shard_key", "auto_id", "pages", "depth", "homes")
-RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash", "image_count")
+RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash", "image_count", "added")
 Absence = Literal["gone", "unreachable", "unreadable"]
 
 
@@ -53,6 +53,7 @@ class StoredImage:
     homes: tuple[int, ...] = ()  # marks of the files that it was taken from while they were out of reach
     absence: Absence = "gone"  # why it is missing, if it is
     last_hash: str = ""  # of the content that a record without features stood for
+    added: str | None = None  # in UTC, as ISO text; None if it was stored by a release that did not note it
     image_number: int | None = None  # from 1, among an attached point's several images
     image_count: int = 0  # how many that point has, if several
 

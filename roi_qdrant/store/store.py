@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from roi_qdrant.batching import batched
 from roi_qdrant.engines.base import Engine, Json, Point, SharedEngine, StoreFullError
 from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.filters.qdrant import ADDED
 from roi_qdrant.ids import Key, region_keys
 from roi_qdrant.store.codec import encode_blob
 from roi_qdrant.store.indexes import SHARD_KEY, covering, index_changes
@@ -170,7 +171,8 @@ class Store(Reader):
                 {"missing": False, "metadata": {}} | _shared_with_regions(new),
             )
             for old, new in batch
-            if (old.metadata, old.missing, old.shard_key) != (new.metadata, new.missing, new.shard_key)
+            if (old.metadata, old.missing, old.shard_key, old.added)
+            != (new.metadata, new.missing, new.shard_key, new.added)
         ]
         self._engine.set_payloads("regions", regions)
         self._write_texts(described, manifest.text_fields)
@@ -255,6 +257,8 @@ def _shared_with_regions(record: StoredImage) -> Json:
         shared["metadata"] = {name: value for name, value in record.metadata.items() if name not in bulky}
     if record.missing:
         shared["missing"] = True
+    if record.added:
+        shared[ADDED] = record.added
     if record.shard_key:
         shared[SHARD_KEY] = record.shard_key
     return shared

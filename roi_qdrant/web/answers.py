@@ -45,8 +45,12 @@ class Image(Named):
     metadata: dict[str, Any]
 
 
+class Record(Image):
+    added: str | None = Field(description="When it was added, in UTC. Null if that was not noted.")
+
+
 class Images(Answer):
-    images: list[Image]
+    images: list[Record]
     next: ImageId | None = Field(description="Pass it as `after` for the next page. Null on the last.")
 
 

@@ -65,9 +65,9 @@ def browse_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
 
     # Ids go in the query, not the path: clients and proxies rewrite paths that hold "/" or "..".
     @_route(api, "GET", "/image")
-    async def get_image(form: Annotated[forms.OneImage, Query()]) -> answers.Image:
+    async def get_image(form: Annotated[forms.OneImage, Query()]) -> answers.Record:
         """One image's record."""
-        return answers.Image.model_validate(await reads.run(reader.record, form.id))
+        return answers.Record.model_validate(await reads.run(reader.record, form.id))
 
     @_route(api, "GET", "/thumbnail", **_JPEG)
     async def thumbnail(form: Annotated[forms.Thumbnail, Query()], request: Request) -> Response:
@@ -90,11 +90,11 @@ def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes
         return uploads
 
     @_route(api, "POST", "/images")
-    async def add_image(form: Annotated[forms.AddForm, _multipart()]) -> answers.Image:
+    async def add_image(form: Annotated[forms.AddForm, _multipart()]) -> answers.Record:
         """Add an image, or replace one. It can be found as soon as this answers. Needs --allow-write."""
         add = writable().add
         record = await writes.run(lambda: add(reader.read([form.image])[0], form.id, form.metadata))
-        return answers.Image.model_validate(record)
+        return answers.Record.model_validate(record)
 
     @_route(api, "DELETE", "/image")
     async def remove_image(form: Annotated[forms.OneImage, Query()]) -> answers.Removed:

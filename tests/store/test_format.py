@@ -34,6 +34,10 @@ def test_format_1(tmp_path, profile):
         assert {hit.box for hit in index.search(scene(0), regions=RegionFilter(kinds=("box",)))} == {
             (20, 20, 90, 80)
         }
+        assert index.get(7).added is None and not index.search(scene(0), where="@added>=2020-01-01")
         assert index.ingest({"image": scene(4), "id": 8}, workers=0).added == 1
+        assert index.ingest({"image": scene(5), "id": 7}, workers=0).updated == 1
+        assert [hit.id for hit in index.search(scene(5), where="@added>=2020-01-01")] == [8]
+        assert len([*index.images(filter={"must": [{"is_empty": {"key": "@added"}}]})]) == 4
         assert index.remove(ids) == 4
         assert [hit.id for hit in index.search(scene(4))] == [8]
