@@ -25,6 +25,10 @@ WorkerCount = Annotated[
 RayAddress = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Extract on this Ray cluster, or `auto`.")
 ]
+Source = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="The server that has the attached collection.", show_default="--store"),
+]
 Prune = Annotated[bool, typer.Option("--prune", help="Delete the records of images that are gone.")]
 BoxText = Annotated[
     str | None,

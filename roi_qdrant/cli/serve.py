@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from roi_qdrant.cli.options import AsJson, ProfileName
+from roi_qdrant.cli.options import AsJson, ProfileName, Source
 from roi_qdrant.cli.output import show_json, tell
-from roi_qdrant.cli.target import Target
+from roi_qdrant.cli.target import Target, check_source
 
 
 def _limit(help: str) -> Any:
@@ -30,6 +30,13 @@ def serve(
     uploads: Annotated[Path, typer.Option(metavar="DIR", help="Where added images are kept.")] = Path(
         "roi-qdrant-uploads"
     ),
+    keys: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="On each line a key, and the filter that binds it.")
+    ] = None,
+    allow_hybrid: Annotated[
+        bool, typer.Option("--allow-hybrid", help="Let clients query the attached collection.")
+    ] = False,
+    source: Source = None,
     profile: ProfileName = None,
     access_log: Annotated[bool, typer.Option("--access-log", help="Print a line for each request.")] = False,
     as_json: AsJson = False,
@@ -40,8 +47,10 @@ def serve(
 ) -> None:
     """Serve an HTTP API, and a page where you drag a box and see what matches."""
     from roi_qdrant.web.server import listen, prepare, url_of
-    from roi_qdrant.web.settings import KEY_VARIABLE, Settings
+    from roi_qdrant.web.settings import KEY_VARIABLE, Settings, read_keys
 
+    if allow_hybrid:
+        check_source(source, target)
     settings = Settings(
         key=os.environ.get(KEY_VARIABLE, "").strip() or None,
         hosts=[*(allow_host or ()), *([] if ":" in host else [host])],
@@ -50,13 +59,16 @@ def serve(
         max_pixels=max_megapixels * 10**6,
         max_pending=max_pending,
         threads=threads,
+        bound_keys=read_keys(keys) if keys else {},
+        allow_hybrid=allow_hybrid,
+        source=source,
     )
     with (
-        listen(host, port, has_key=settings.key is not None) as listener,
+        listen(host, port, has_key=settings.has_key) as listener,
         target.open(profile, create=allow_write) as index,
     ):
         server, url = prepare(index, settings, access_log=access_log), url_of(listener)
-        access = ("writable" if allow_write else "read-only") + (", key required" if settings.key else "")
+        access = ("writable" if allow_write else "read-only") + (", key required" if settings.has_key else "")
         tell(f"serving at {url} ({access}); Ctrl-C stops")
         if as_json:
             show_json({"url": url})

@@ -50,6 +50,13 @@ class Target:
         )
 
 
+def check_source(source: str | None, target: Target) -> None:
+    if source is None and "://" not in target.store:
+        raise typer.BadParameter(
+            "give the URL of their server, as --store or --source", param_hint="--source"
+        )
+
+
 def with_target(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of `Target` in place of the command's first parameter."""
     shared = inspect.signature(Target).parameters

@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from roi_qdrant.cli.options import AsJson, ProfileName, Prune, RayAddress, WorkerCount
+from roi_qdrant.cli.options import AsJson, ProfileName, Prune, RayAddress, Source, WorkerCount
 from roi_qdrant.cli.output import finish_report
-from roi_qdrant.cli.target import Target
+from roi_qdrant.cli.target import Target, check_source
 
 
 def _results_only() -> AbstractContextManager[object]:
@@ -69,10 +69,7 @@ def attach(
             metavar="FILE", encoding="utf-8-sig", errors="replace", help="As --id: one on each line."
         ),
     ] = None,
-    source: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="The server that has the collection.", show_default="--store"),
-    ] = None,
+    source: Source = None,
     profile: ProfileName = None,
     prune: Prune = False,
     workers: WorkerCount = None,
@@ -80,10 +77,7 @@ def attach(
     as_json: AsJson = False,
 ) -> None:
     """Index the images of an existing Qdrant collection, under its point ids."""
-    if source is None and "://" not in target.store:
-        raise typer.BadParameter(
-            "give the URL of their server, as --store or --source", param_hint="--source"
-        )
+    check_source(source, target)
     chosen = [*(ids or ()), *ids_from.read().split()] if ids_from else ids or None
     with _results_only(), target.open(profile, create=True) as index:
         report = index.attach(

@@ -11,7 +11,7 @@ from roi_qdrant.batching import batched
 from roi_qdrant.engines.base import Json, ServerOptions, all_of, with_keys
 from roi_qdrant.engines.connect import check_client
 from roi_qdrant.engines.server.strict import Limits
-from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.errors import InputError, StoreError, StoreUnreachableError
 from roi_qdrant.filters.qdrant import as_json, checked_filter
 from roi_qdrant.ids import Key, key_of
 
@@ -34,11 +34,15 @@ _QUERY_ARGUMENTS = {
 }
 
 
+class QueryRefusedError(InputError, StoreError):
+    """Their collection can be read, but does not take this query."""
+
+
 class HostQuery:
     """Arguments of `QdrantClient.query_points`."""
 
-    def __init__(self, arguments: Mapping[str, Any]) -> None:
-        self.arguments = dict(arguments)
+    def __init__(self, arguments: Mapping[str, Any], is_bound: bool = False) -> None:
+        self.arguments, self.is_bound = dict(arguments), is_bound
         if "filter" in self.arguments:
             if "query_filter" in self.arguments:
                 raise InputError("give either filter or query_filter: they are two names for one argument")
@@ -50,6 +54,10 @@ class HostQuery:
         self.filter = _binding(self.arguments.get("query_filter"), self.arguments.get("prefetch"))
         self.shard_keys = _shard_keys(self.arguments.get("shard_key_selector"))
         self.scope = {name: value for name, value in self.arguments.items() if name in _SCOPE}
+
+    def bound_to(self, filter: Json | None) -> HostQuery:
+        whole = all_of(as_json(self.arguments.get("query_filter")), filter)
+        return HostQuery({**self.arguments, "query_filter": whole}, is_bound=True)
 
 
 def _binding(filter: Any, prefetch: Any) -> Json | None:
@@ -100,7 +108,13 @@ class Host:
         arguments = query.arguments | {
             "query_filter": client_filter(as_json(query.arguments.get("query_filter")))
         }
-        return self._remote.call("query_points", self.collection, limit=limit, **arguments).points
+        self._info  # noqa: B018 - a wrong key or a lost collection fails here, and is no fault of the query
+        try:
+            return self._remote.call("query_points", self.collection, limit=limit, **arguments).points
+        except StoreUnreachableError:
+            raise
+        except StoreError as error:
+            raise QueryRefusedError(str(error)) from None
 
     def passing(self, query: HostQuery, most: int) -> list[Key] | None:
         """The points that the query's filter and shard keys allow, or None if they are more than `most`."""

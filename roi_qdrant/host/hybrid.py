@@ -27,6 +27,8 @@ def hybrid(
     library: Library, intent: Intent, host: Host, query: HostQuery, limit: int, depth: int, options: Options
 ) -> list[Hit]:
     depth = max(depth, limit)
+    if library.store.scope:
+        query = query.bound_to(library.store.scope.over_payload)
     if options.group_by is not None:
         options = replace(options, group_by=field_key(library.store, options.group_by))
     search = Search(library.parts, intent, replace(options, min_score=0))
@@ -51,11 +53,11 @@ def _theirs(host: Host, query: HostQuery, depth: int, group_by: str | None, limi
 
 
 def _with_live(host: Host, query: HostQuery, results: Results) -> Results:
-    if query.arguments.get("with_payload", True) is True:
-        live = {key: result.payload or {} for key, result in results.items()}
-    else:
-        live = {key_of(point.id): point.payload or {} for point in host.admit(query, [*results], True)}
-    return {key: result._replace(live=live.get(key, {})) for key, result in results.items()}
+    """A bound filter is checked once more, since not every kind of query is sure to apply it."""
+    if query.arguments.get("with_payload", True) is True and not query.is_bound:
+        return {key: result._replace(live=result.payload or {}) for key, result in results.items()}
+    live = {key_of(point.id): point.payload or {} for point in host.admit(query, [*results], True)}
+    return {key: result._replace(live=live[key]) for key, result in results.items() if key in live}
 
 
 def _admitted(library: Library, search: Search, host: Host, query: HostQuery, wanted: int) -> Results:

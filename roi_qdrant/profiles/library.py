@@ -15,6 +15,7 @@ from roi_qdrant.profiles.base import Part
 from roi_qdrant.profiles.parts import Known, Parts, known_from, stored_names
 from roi_qdrant.store.manifest import Manifest, PartEntry
 from roi_qdrant.store.records import StoredImage
+from roi_qdrant.store.scope import Scope
 from roi_qdrant.store.site import Site
 from roi_qdrant.store.store import Store
 
@@ -58,6 +59,9 @@ class Library:
                 )
         return self.parts
 
+    def within(self, scope: Scope) -> Library:
+        return _Scoped(self, scope)
+
     def latest_parts(self) -> Parts:
         """Today's version of the index's profile, with those of its settings that still exist."""
 
@@ -93,6 +97,17 @@ class Library:
         """The index as it is now, if a reindex may be the cause of `error`."""
         waited = isinstance(error, StoreBusyError | StoreUnreachableError)
         return None if waited else Library.open(self.site, self._wanted)
+
+
+class _Scoped(Library):
+    """It shares the whole library's parts, so that a model is loaded once."""
+
+    def __init__(self, whole: Library, scope: Scope) -> None:
+        vars(self).update(vars(whole), site=whole.site.within(scope), store=whole.store.within(scope))
+        self._whole = whole
+
+    parts = cached_property(lambda self: self._whole.parts)
+    extractor = cached_property(lambda self: self._whole.extractor)
 
 
 def _as_stored(entry: PartEntry, wanted: Part | dict[str, str]) -> Part:

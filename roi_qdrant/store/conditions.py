@@ -35,18 +35,36 @@ def user_filter(store: Store, filter: Any, where: Where) -> Filter | None:
 
     whole, unknown = read()
     if unknown:
-        first = islice(store._engine.scroll("images", ["metadata"], None, _SAMPLE), _SAMPLE)
-        sample = [payload["metadata"] for _, payload in first]
-        if not sample:
+        if (sampled := _sampled_fields(store)) is None:
             return whole
-        current = store.latest_manifest()
-        _remember(store, {key: None for one in sample for key in keys_within(one)} | current.indexes)
-        whole, unknown = read()
-        for key in unknown:
+        if store.scope:
+            store.catch_up()
+        _remember(store, sampled if store.scope else {**sampled, **store.latest_manifest().indexes})
+        for key in read()[1]:
             _require_field(store, key)
+        whole, _ = read()
     if whole and ADDED in whole.keys() and not _dates_records(store):  # noqa: SIM118
         whole = whole.rewritten(lambda test, key: PointTest("has_id", []) if key == ADDED else test)
     return indexed_date_matches(store._engine, whole, _fields(store)) if whole and given else whole
+
+
+def field_types(store: Store) -> dict[str, str | None]:
+    """The indexed metadata. Within a scope, only the fields that its own images hold."""
+    types = store.manifest.field_types()
+    if store.scope is None:
+        return types
+    seen = store.scope.fields | {*(_sampled_fields(store) or ())}
+    return {
+        name: kind
+        for name, kind in types.items()
+        if f"metadata.{name}" in seen or (kind and _is_held(store, f"metadata.{name}"))
+    }
+
+
+def _sampled_fields(store: Store) -> Schemas | None:
+    """None if there is no image."""
+    sample = [*islice(store._engine.scroll("images", ["metadata"], None, _SAMPLE), _SAMPLE)]
+    return {key: None for _, one in sample for key in keys_within(one["metadata"])} if sample else None
 
 
 def _dates_records(store: Store) -> bool:
@@ -97,11 +115,15 @@ def _fields(store: Store) -> Schemas:
     for key, index in store.manifest.adopted_indexes().items():  # a host decides how its dates are indexed
         if {fields.get(key), index["type"]} == {"datetime", "keyword"}:
             fields[key] = index["type"]
-    return fields
+    # Even the names of other tenants' fields are not this one's to learn.
+    return {key: fields.get(key) for key in store.scope.fields} if store.scope else fields
 
 
 def _remember(store: Store, fields: Schemas) -> None:
-    _found[store] = {**_found.get(store, {}), **fields}
+    if store.scope:
+        store.scope.fields = store.scope.fields | {*fields}  # a new set, as other threads may be reading it
+    else:
+        _found[store] = {**_found.get(store, {}), **fields}
 
 
 def _unknown(keys: Iterable[str], fields: Schemas) -> list[str]:
@@ -121,14 +143,18 @@ def _field_of(key: str) -> str:
 
 def _require_field(store: Store, key: str) -> None:
     name = key.removeprefix("metadata.")
-    holding = {"should": [{"must_not": [{"is_empty": {"key": key}}]}, {"is_null": {"key": key}}]}
     try:
-        held = any(store._engine.scroll("images", (), holding, 1))
+        held = _is_held(store, key)
     except StoreError as error:  # as from a server in strict mode, which looks in no field without an index
         raise type(error)(f"{error}{_nearest(store, name)}") from None
     if not held:
         raise InputError(f"no image has the field {name!r}{_nearest(store, name)}")
     _remember(store, {key: None})
+
+
+def _is_held(store: Store, key: str) -> bool:
+    holding = {"should": [{"must_not": [{"is_empty": {"key": key}}]}, {"is_null": {"key": key}}]}
+    return any(store._engine.scroll("images", (), holding, 1))
 
 
 def _nearest(store: Store, name: str) -> str:

@@ -32,6 +32,8 @@ class Finder:
         self, store: Store, filter: Filter | None = None, among: Sequence[Key] | None = None
     ) -> None:
         self._store, self._engine = store, store._engine
+        if store.scope:  # the engine holds to it anyway, but a search is planned by its filter
+            filter = both(filter, store.scope.filter)
         self._filter = both(
             filter, None if among is None else Filter((PointTest("has_id", [*map(wire_id, among)]),))
         )

@@ -1,7 +1,9 @@
 """Reading an index: its records, and the blobs that they hold."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import chain
+from typing import Self, cast
 
 import numpy as np
 
@@ -21,6 +23,7 @@ from roi_qdrant.store.records import (
     place_of_point,
 )
 from roi_qdrant.store.schema import Exported
+from roi_qdrant.store.scope import Scope, ScopedEngine
 
 _IS_MISSING = FieldTest("missing", "match", {"value": True})
 MISSING, PRESENT = Filter((_IS_MISSING,)), Filter(must_not=(_IS_MISSING,))
@@ -31,6 +34,16 @@ class Reader:
         self._engine, self.manifest = engine, manifest
         self.location, self.is_folder = engine.location, engine.in_process
         self._met_missing = False  # most indexes hold no missing image, and any filter slows a graph search
+
+    def within(self, scope: Scope) -> Self:
+        """For one call, as it has the manifest of this moment. It can only read."""
+        scoped = copy(self)
+        scoped._engine, scoped._met_missing = cast(Engine, ScopedEngine(self._engine, scope)), True
+        return scoped
+
+    @property
+    def scope(self) -> Scope | None:
+        return self._engine.scope if isinstance(self._engine, ScopedEngine) else None
 
     def get(self, keys: Sequence[Key]) -> dict[Key, StoredImage]:
         found = self._engine.retrieve("images", keys, RECORD_FIELDS) if keys else {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from roi_qdrant.engines.base import Engine, ServerOptions
 from roi_qdrant.engines.connect import connect
@@ -13,6 +13,7 @@ from roi_qdrant.store.codec import signature_in
 from roi_qdrant.store.indexes import is_ours
 from roi_qdrant.store.manifest import Manifest
 from roi_qdrant.store.schema import TEXT_SPACE, Schema
+from roi_qdrant.store.scope import Scope, ScopedEngine
 from roi_qdrant.store.store import Store
 
 if TYPE_CHECKING:
@@ -31,6 +32,9 @@ class Site:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Site) and other._engine is self._engine
+
+    def within(self, scope: Scope) -> Site:
+        return Site(cast(Engine, ScopedEngine(self._engine, scope)))
 
     def open(self) -> Store | None:
         content = self._engine.read_manifest()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import StoreError
+from roi_qdrant.store.conditions import field_types
 from roi_qdrant.store.site import Site
 
 
@@ -32,7 +33,7 @@ def summarise(site: Site) -> IndexInfo:
         manifest.profile_name,
         *first,
         manifest.format,
-        manifest.field_types(),
+        field_types(store),
         manifest.host,
         site.location,
     )

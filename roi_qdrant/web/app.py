@@ -13,6 +13,7 @@ from fastapi.staticfiles import StaticFiles
 
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.web import answers
+from roi_qdrant.web.access import Keys
 from roi_qdrant.web.failures import answer_failures
 from roi_qdrant.web.guard import Guard
 from roi_qdrant.web.lane import Lane
@@ -32,7 +33,7 @@ _KEY_SCHEMES = {
 def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
     """The service over an index that stays yours to close."""
     settings = settings or Settings()
-    reader = Reader(index, settings)
+    reader = Reader(settings)
     uploads = Uploads(index, settings.uploads) if settings.uploads else None
     reads = Lane("requests", settings.threads or min(os.cpu_count() or 1, 4), settings.max_pending)
     # A write can wait a long time for a graph to be built. It must not take the searches' threads or places.
@@ -63,8 +64,8 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
     _probe_routes(app, Readiness(index))
     _page_routes(app)
     answer_failures(app)
-    app.add_middleware(Guard, settings=settings)
-    if settings.key:
+    app.add_middleware(Guard, settings=settings, keys=Keys(index, settings))
+    if settings.has_key:
         schema = app.openapi()  # FastAPI keeps it
         schema["components"]["securitySchemes"] = _KEY_SCHEMES
         schema["security"] = [{name: []} for name in _KEY_SCHEMES]

@@ -111,6 +111,12 @@ class RerankForm(_options("rerank"), Compared):  # type: ignore[misc]
     )
 
 
+class HybridForm(_options("hybrid"), Compared):  # type: ignore[misc]
+    query: str = Field(
+        description="The JSON body of your query to Qdrant. Its `limit` is how many results to blend."
+    )
+
+
 class FeaturesForm(Pictured):
     vectors: bool = Field(True, description="Include the vectors.")
 

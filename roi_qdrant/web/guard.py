@@ -3,13 +3,14 @@
 import asyncio
 import ipaddress
 import re
-import secrets
 from functools import lru_cache
 
 from fastapi import HTTPException
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from roi_qdrant.index.reading import Reading
+from roi_qdrant.web.access import Keys, answering_from
 from roi_qdrant.web.failures import failure, overloaded
 from roi_qdrant.web.settings import Settings
 
@@ -29,8 +30,8 @@ _BROWSER_RULES = [
 class Guard:
     """Plain ASGI middleware, which unlike Starlette's own kind costs no task for each request."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app, self._settings = app, settings
+    def __init__(self, app: ASGIApp, settings: Settings, keys: Keys) -> None:
+        self._app, self._settings, self._keys = app, settings, keys
         self._names = {"localhost", *(host.lower() for host in settings.hosts)}
         self._pending = 0
 
@@ -44,29 +45,32 @@ class Guard:
             await send(message)
 
         try:
-            places = self._admit(scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope))
+            index = self._admit(scope["path"].removeprefix(scope.get("root_path", "")), Headers(scope=scope))
         except HTTPException as refusal:
             response = failure(refusal.status_code, refusal.detail, refusal.headers)
             return await response(scope, receive, send_with_rules)
-        self._pending += places
+        if index is None:
+            return await self._app(scope, self._bounded(receive), send_with_rules)
+        self._pending += 1
         try:
-            await self._app(scope, self._bounded(receive), send_with_rules)
+            with answering_from(index):
+                await self._app(scope, self._bounded(receive), send_with_rules)
         finally:
-            self._pending -= places
+            self._pending -= 1
 
-    def _admit(self, path: str, headers: Headers) -> int:
-        """How many places in the queue the request takes."""
+    def _admit(self, path: str, headers: Headers) -> Reading | None:
+        """The index as the request's key sees it. None if it reads no image, and so need not queue."""
         if path in ("/healthz", "/readyz"):  # probes come under any name, and must get through under load
-            return 0
+            return None
         self._check_host(headers.get("host", "").lower())
         if _WITHOUT_DATA.fullmatch(path):
-            return 0
+            return None
         _check_origin(headers)
-        self._check_key(headers)
+        index = self._keys.index_for(headers)
         self._check_size(int(headers.get("content-length", 0)))
         if self._pending >= self._settings.max_pending:
             raise overloaded("requests")
-        return 1
+        return index
 
     def _check_host(self, host: str) -> None:
         """Another site can point its own name at this machine. It cannot do that with an address."""
@@ -74,16 +78,6 @@ class Guard:
         name = (parts[1] or parts[2]) if parts else ""
         if name not in self._names and not _is_address(name):
             raise HTTPException(403, f"this service does not answer to {host!r:.80}: see --allow-host")
-
-    def _check_key(self, headers: Headers) -> None:
-        if self._settings.key is None:
-            return
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        offered = token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", "")
-        if not any(secrets.compare_digest(one.encode(), self._settings.key.encode()) for one in offered):
-            cause = "the API key is wrong" if any(offered) else "this service needs its API key"
-            how = "send it as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
-            raise HTTPException(401, f"{cause}: {how}", {"WWW-Authenticate": "Bearer"})
 
     def _check_size(self, size: int) -> None:
         if size > self._settings.max_bytes:

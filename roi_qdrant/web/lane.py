@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 from roi_qdrant.web.failures import overloaded
@@ -20,7 +21,9 @@ class Lane:
             raise overloaded(self._name)
         self._places -= 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._threads, work, *arguments)
+            return await asyncio.get_running_loop().run_in_executor(
+                self._threads, copy_context().run, work, *arguments
+            )
         finally:
             self._places += 1
 

@@ -4,23 +4,28 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from fastapi import UploadFile
+from fastapi import HTTPException, UploadFile
 
 from roi_qdrant.errors import InputError, StoreError, UnknownImageError
-from roi_qdrant.index import ImageIndex
+from roi_qdrant.index.reading import Reading
 from roi_qdrant.models import Array, Box, Weights
 from roi_qdrant.search.examples import Crop, Example, Stored, Words
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.scoring import RegionFilter
 from roi_qdrant.store.records import StoredImage
 from roi_qdrant.web import answers, forms
+from roi_qdrant.web.access import callers_index, callers_scope
 from roi_qdrant.web.pictures import read_uploads, to_jpeg
 from roi_qdrant.web.settings import Settings
 
 
 class Reader:
-    def __init__(self, index: ImageIndex, settings: Settings) -> None:
-        self._index, self._settings = index, settings
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @property
+    def _index(self) -> Reading:
+        return callers_index()
 
     def info(self) -> answers.Info:
         writable, reads_words = self._settings.uploads is not None, self._index.reads_words
@@ -42,6 +47,19 @@ class Reader:
             **self._comparison(form),
             candidates=[(candidate.id, candidate.score) for candidate in form.candidates],
             **forms.options_in(form, "rerank"),
+        )
+        return _hits(hits, form.explain)
+
+    def hybrid(self, form: forms.HybridForm) -> answers.Hits:
+        from roi_qdrant.web.host_query import hybrid_arguments
+
+        if not self._settings.allow_hybrid:
+            raise HTTPException(403, "this service does not query a collection: start it with --allow-hybrid")
+        hits = self._index.hybrid(
+            **hybrid_arguments(form.query, is_bound=callers_scope() is not None),
+            **self._comparison(form),
+            client=self._settings.source,
+            **forms.options_in(form, "hybrid"),
         )
         return _hits(hits, form.explain)
 

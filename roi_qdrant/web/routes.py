@@ -41,6 +41,11 @@ def search_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
         """Re-order another system's results by a blend of its scores and their likeness to the examples."""
         return await reads.run(reader.rerank, form)
 
+    @_route(api, "POST", "/hybrid")
+    async def hybrid(form: Annotated[forms.HybridForm, _multipart()]) -> answers.Hits:
+        """Run your query on the attached collection, and blend it with our matches. Needs --allow-hybrid."""
+        return await reads.run(reader.hybrid, form)
+
     @_route(api, "POST", "/features")
     async def features(form: Annotated[forms.FeaturesForm, _multipart()]) -> answers.Features:
         """Describe one image, or a box in it, with the index's profile. Nothing is stored."""

@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from fastapi import HTTPException
+
 from roi_qdrant.atomic import write_atomically
 from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ImageError, InputError, StoreError
@@ -13,7 +15,9 @@ from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.ingest.plan import content_id
 from roi_qdrant.ingest.wanted import ImageRecord
 from roi_qdrant.search.examples import Stored
+from roi_qdrant.store.metadata import clean_metadata
 from roi_qdrant.store.records import StoredImage
+from roi_qdrant.web.access import callers_index, callers_scope
 
 
 class Uploads:
@@ -29,9 +33,12 @@ class Uploads:
         digest, known = content_hash(content), identify(content[:HEAD_BYTES])
         if known is None:
             raise ImageError("not an image, or not in a supported format")
+        _check_in_scope(metadata)
         image_id = image_id or content_id(digest, metadata, self._index.get)
         path = self._folder / f"{_prefix(image_id)}{digest[:16]}{known.extensions.split()[0]}"
         before = self._index.get(image_id)
+        if before and callers_index().get(image_id) is None:
+            raise HTTPException(403, f"this key cannot replace the image {image_id!r:.80}: use another id")
         self._write(path, content)
         try:
             report = self._index.ingest([ImageRecord(path, image_id, metadata)], workers=0)
@@ -46,7 +53,9 @@ class Uploads:
         return after
 
     def remove(self, image_id: str) -> int:
-        record = self._index.get(image_id)
+        record = callers_index().get(image_id)
+        if record is None and callers_scope():
+            return 0
         removed = self._index.remove(Stored(image_id))
         self._discard(image_id, _path(record))
         return removed
@@ -65,6 +74,15 @@ class Uploads:
         """Only a file that was uploaded under this id: the folder may hold the user's own photos too."""
         if path and (file := Path(path)).parent == self._folder and file.name.startswith(_prefix(image_id)):
             file.unlink(missing_ok=True)
+
+
+def _check_in_scope(metadata: Json | None) -> None:
+    if scope := callers_scope():
+        clean = clean_metadata(metadata or {})
+        try:
+            scope.check(clean)
+        except InputError as error:
+            raise HTTPException(403, f"this key is bound to a filter: {error}") from None
 
 
 def _prefix(image_id: str) -> str:

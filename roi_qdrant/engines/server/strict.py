@@ -47,11 +47,13 @@ class Limits:
         return all_of(filter, {"must_not": conditions}) if fits else None
 
     def split(self, filter: Json | None) -> list[Json | None]:
-        """Filters whose union is `filter`, where that is one long list of ids or values."""
+        """Filters whose union is `filter`, where that is or begins with one long list of ids or values."""
         if size := self._settings.get("condition_max_size"):
             match filter:
                 case {"must": [{"has_id": [_, *_] as ids}], **rest} if not rest:
                     return [{"must": [{"has_id": some}]} for some in batched(ids, size)]
                 case {"must": [{"match": {"any": [_, *_] as values}} as test], **rest} if not rest:
                     return [{"must": [test | {"match": {"any": some}}]} for some in batched(values, size)]
+                case {"must": [{"must": _} as first, *others], **rest} if not rest:
+                    return [{"must": [one, *others]} for one in self.split(first)]
         return [filter]
