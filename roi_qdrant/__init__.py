@@ -18,6 +18,7 @@ from roi_qdrant.errors import (
 
 if TYPE_CHECKING:
     from roi_qdrant.async_index import AsyncImageIndex
+    from roi_qdrant.duplicates import Duplicate
     from roi_qdrant.engines.base import ServerOptions
     from roi_qdrant.images.decode import Page
     from roi_qdrant.index import ImageIndex
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 # Loaded on first use: a worker process, or `--help`, needs few of them.
 _MODULES = {
     "async_index": ["AsyncImageIndex"],
+    "duplicates": ["Duplicate"],
     "images.decode": ["Page"],
     "index": ["ImageIndex"],
     "ingest.report": ["IngestReport"],
@@ -47,6 +49,7 @@ _MODULES = {
 __all__ = [
     "AsyncImageIndex",
     "Crop",
+    "Duplicate",
     "Features",
     "Hit",
     "ImageError",

@@ -95,6 +95,7 @@ class AsyncImageIndex:
     describe = _awaitable(ImageIndex.describe)
     rerank = _awaitable(ImageIndex.rerank)
     hybrid = _awaitable(ImageIndex.hybrid)
+    duplicates = _awaitable(ImageIndex.duplicates)
     get = _awaitable(ImageIndex.get)
     info = _awaitable(ImageIndex.info)
     ingest = _awaitable(ImageIndex.ingest, _writers)

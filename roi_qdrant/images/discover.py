@@ -6,9 +6,11 @@
 import os
 import stat
 from collections import Counter, deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from roi_qdrant.errors import ImageError
 from roi_qdrant.images.formats import HEAD_BYTES, IMAGE_EXTENSIONS, RAW_EXTENSIONS, identify
 from roi_qdrant.images.names import SKIP_MARKER
 
@@ -55,6 +57,16 @@ def discover(root: str) -> Listing:
     walk.listing.files.sort()
     walk.listing.failed.sort()
     return walk.listing
+
+
+def images_at(path: str, unreadable: Callable[[ImageError], object]) -> list[str]:
+    """The images under a folder, or else the path itself."""
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [path]
+    listing = discover(path)
+    for failed, reason in listing.failed:
+        unreadable(ImageError(reason, failed))
+    return [file.path for file in listing.files]
 
 
 def holds_files(folder: str) -> bool:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from roi_qdrant.errors import ImageError
 from roi_qdrant.filters.where import Where
 from roi_qdrant.host.collection import HostQuery
 from roi_qdrant.host.hybrid import hybrid
@@ -18,6 +20,7 @@ from roi_qdrant.ids import key_of
 from roi_qdrant.index.handle import Handle
 from roi_qdrant.models import Box, ImageId, Query, Weights
 from roi_qdrant.profiles.library import Library
+from roi_qdrant.progress import Progress, progress_bar
 from roi_qdrant.search.candidates import Indexed
 from roi_qdrant.search.examples import Example, Examples, as_queries, intent_of, query_of
 from roi_qdrant.search.hits import Hit
@@ -30,6 +33,13 @@ from roi_qdrant.store.summary import IndexInfo, summarise
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
+
+    from roi_qdrant.duplicates import Duplicate
+    from roi_qdrant.duplicates.stock import NewFile
+
+
+def _raise(error: ImageError) -> None:
+    raise error
 
 
 class Reading(Handle):
@@ -117,6 +127,28 @@ class Reading(Handle):
             return hybrid(library, intent, host, theirs, limit, candidates, chosen)
 
         return self._read(run)
+
+    def duplicates(
+        self,
+        files: NewFile | Sequence[NewFile] | None = None,
+        filter: Any = None,
+        *,
+        where: Where = None,
+        workers: int | None = None,
+        progress: bool | Progress = False,
+        unreadable: Callable[[ImageError], object] = _raise,
+    ) -> list[list[Duplicate]]:
+        """Groups of copies, each with the best first. With `files` or folders, the groups that hold those.
+
+        Nothing is changed. `unreadable` is called for each file that cannot be read, in place of raising.
+        """
+        from roi_qdrant.duplicates import find_duplicates
+        from roi_qdrant.ingest.pool import choose_workers
+
+        new = None if files is None else [*files] if isinstance(files, list | tuple) else [files]
+        wanted = self._filter(filter, where)
+        with closing(choose_workers(workers)) as pool, progress_bar(progress) as tell:
+            return self._read(lambda library: find_duplicates(library, new, wanted, pool, tell, unreadable))
 
     def get(self, image_id: ImageId) -> StoredImage | None:
         return next(iter(self._store.get([key_of(image_id)]).values()), None)

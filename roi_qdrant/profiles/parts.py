@@ -66,6 +66,11 @@ class Parts:
         return [part for part in self.all if type(part).judge is not Part.judge]
 
     @cached_property
+    def keypoints(self) -> Part | None:
+        """The part that also tells cropped and edited copies."""
+        return next((part for part in self.all if part.name == "keypoints"), None)
+
+    @cached_property
     def side(self) -> int:
         return max(part.side for part in self.all)
 

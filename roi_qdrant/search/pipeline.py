@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,14 +11,14 @@ from roi_qdrant.errors import InputError
 from roi_qdrant.models import Array, Box
 from roi_qdrant.profiles.base import Part, Verdict
 from roi_qdrant.profiles.parts import Parts
-from roi_qdrant.search.copies import Copies
+from roi_qdrant.search.copies import Copies, Shot
 from roi_qdrant.search.explanation import Explanation
 from roi_qdrant.search.groups import Entry, best_of_each, groups_under
 from roi_qdrant.search.hits import Copy, Hit
 from roi_qdrant.search.options import MAX_LIMIT, Options
 from roi_qdrant.search.pool import Pool, Source
 from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter, expands
-from roi_qdrant.search.stage import Stage
+from roi_qdrant.search.stage import PartBlobs, Stage
 
 BASE_DEPTH = 100
 _EXACT_DEPTH = 400  # more of the best images than a profile expands a query from
@@ -158,8 +159,10 @@ class Search:
         if self.options.group_by:
             groups_of = groups_under(self.options.group_by)
             entries = best_of_each(order.tolist(), lambda one: groups_of(pool.images[one].shared_metadata))
+        elif self.options.fold_copies:
+            entries = _folded(pool, order.tolist(), self.parts.keypoints)
         else:
-            entries = _folded(pool, order) if self.options.fold_copies else map(Entry, order.tolist())
+            entries = map(Entry, order.tolist())
         ranking.page = [*islice(entries, limit)]
 
     def explain(self, ranking: Ranking, page: Sequence[Entry]) -> list[Hit]:
@@ -193,9 +196,10 @@ class Search:
         return hits
 
 
-def _folded(pool: Pool, order: Array) -> Iterator[Entry]:
-    among = Copies(pool.thumbnails, pool.sizes, [image.hash for image in pool.images])
-    while len(order):
-        copies = among.of(order[0], order)
-        yield Entry(int(order[0]), tuple(order[copies][1:].tolist()))
-        order = order[~copies]
+def _folded(pool: Pool, order: list[int], keypoints: Part | None) -> Iterator[Entry]:
+    blobs = partial(PartBlobs(keypoints), pool) if keypoints else None
+    copies = Copies([*map(Shot.of, pool.images)], pool.thumbnails, pool.sizes, blobs)
+    while order:
+        kin = copies.of(order[0], order[1:])
+        yield Entry(order[0], tuple(kin))
+        order = [image for image in order[1:] if image not in kin]

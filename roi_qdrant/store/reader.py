@@ -117,8 +117,10 @@ class Reader:
         return found
 
     def stream(self, blobs: Sequence[str], filter: Filter | None = None) -> Iterator[Found]:
-        """As `fetch`, for every image."""
-        found = self._engine.scroll("images", (*FOUND_FIELDS, *blobs), as_wire(both(filter, PRESENT)))
+        """As `fetch`, for every image, and with the size of its file."""
+        found = self._engine.scroll(
+            "images", (*FOUND_FIELDS, "bytes", *blobs), as_wire(both(filter, PRESENT))
+        )
         return (Found(key, payload) for key, payload in found)
 
     def blobs_at_hand(self, images: Sequence[Found], name: str) -> list[bytes]:

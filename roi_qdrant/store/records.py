@@ -140,6 +140,7 @@ class Found:
     def has_metadata(self, metadata: Json) -> bool:
         return self._payload["metadata"] == metadata
 
+    bytes = property(lambda self: self._payload["bytes"])
     hash = property(lambda self: self._payload["hash"])
     page = property(lambda self: self._payload.get("page"))
     image_number = property(lambda self: self._payload.get("image_number"))

@@ -52,6 +52,11 @@ def records_of(blob: bytes) -> Array:
     return np.frombuffer(blob, RECORD, offset=HEADER.itemsize)
 
 
+def places_of(records: Array) -> Array:
+    """(N, 2): x and y as shares of the picture's sides."""
+    return ((np.stack(np.unravel_index(records["pose"], POSE)[:2], 1) + 0.5) / PLACES).astype(np.float32)
+
+
 def unpack_records(records: Array, sizes: Array) -> tuple[Array, Array, Array, Array]:
     """Places, frames, descriptors and flips. `sizes` is one working size, or one for each record."""
     x, y, scale, angle, flipped = np.unravel_index(records["pose"], POSE)
