@@ -92,6 +92,7 @@ class AsyncImageIndex:
 
     search = _awaitable(ImageIndex.search)
     search_many = _awaitable(ImageIndex.search_many)
+    search_objects = _awaitable(ImageIndex.search_objects)
     describe = _awaitable(ImageIndex.describe)
     rerank = _awaitable(ImageIndex.rerank)
     hybrid = _awaitable(ImageIndex.hybrid)

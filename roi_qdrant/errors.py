@@ -19,6 +19,10 @@ class ImageError(InputError):
     def __str__(self) -> str:
         return f"{self.path}: {self.reason}" if self.path else self.reason
 
+    def raised(self) -> None:
+        """What a job over many files does with a bad one, unless its caller has another plan."""
+        raise self
+
 
 class ImageTooLargeError(ImageError):
     """An image is past the limit on bytes or pixels."""

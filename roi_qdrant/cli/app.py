@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from roi_qdrant.cli import evaluate, inspect, manage, rerank, search, serve, write
+from roi_qdrant.cli import duplicates, evaluate, inspect, manage, rerank, search, serve, write
 from roi_qdrant.cli.output import tell
 from roi_qdrant.cli.target import with_target
 from roi_qdrant.errors import RoiQdrantError
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(with_target(write.ingest))
 app.command()(with_target(search.search))
+app.command()(with_target(duplicates.duplicates))
 app.command()(inspect.inspect)
 app.command()(with_target(manage.info))
 app.command()(with_target(manage.remove))

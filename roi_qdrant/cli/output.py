@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from roi_qdrant.errors import ImageError
 from roi_qdrant.images.names import printable
 
 if TYPE_CHECKING:
     from roi_qdrant.ingest.report import IngestReport
-    from roi_qdrant.models import Box
+    from roi_qdrant.models import Box, ImageId
     from roi_qdrant.search.hits import Hit
 
 SOME_UNREADABLE = 3
@@ -36,16 +37,21 @@ def box_text(box: Box | None) -> str:
     return ",".join(map(str, box)) if box else "-"
 
 
+def image_text(id: ImageId | None, path: str | None, page: int | None, metadata: dict[str, Any]) -> str:
+    note = json.dumps(metadata, ensure_ascii=False) if metadata else ""
+    note = note if len(note) <= 100 else note[:97] + "..."
+    return "  ".join(filter(None, [path or f"id {id}", f"(page {page})" if page else "", note]))
+
+
 def show_hits(hits: list[Hit], explain: bool) -> None:
     width = max(len(box_text(hit.box)) for hit in hits)
     for rank, hit in enumerate(hits, 1):
-        notes = [json.dumps(hit.metadata, ensure_ascii=False)] if hit.metadata else []
-        notes = [note if len(note) <= 100 else note[:97] + "..." for note in notes]
-        notes = [f"(page {hit.page})", *notes] if hit.page else notes
-        notes = ["verified", *notes] if hit.verified else notes
+        notes = ["verified"] if hit.verified else []
+        notes += [f"(places: {len(hit.boxes)})"] if len(hit.boxes) > 1 else []
         notes += [f"(copies: {len(hit.copies)})"] if hit.copies else []
-        columns = f"{rank:>3}", f"{hit.score:.3f}", box_text(hit.box).ljust(width), hit.path or f"id {hit.id}"
-        show("  ".join([*columns, *notes]))
+        notes += [] if hit.group is None else [f"(group: {hit.group})"]
+        columns = f"{rank:>3}", f"{hit.score:.3f}", box_text(hit.box).ljust(width)
+        show("  ".join([*columns, image_text(hit.id, hit.path, hit.page, hit.metadata), *notes]))
         if explain:
             for line in _reasons(hit):
                 show(f"{'':12}{line}")
@@ -66,6 +72,21 @@ def _reasons(hit: Hit) -> Iterator[str]:
     for match in hit.matches:
         boxes = f"{box_text(match.query_box)} -> {box_text(match.box)}"
         yield f"weight {match.weight:.2f}  similarity {match.similarity:.3f}  {boxes}"
+
+
+class Unreadable:
+    """Names each bad file of a batch as it is met, and ends the command with its own status."""
+
+    def __init__(self) -> None:
+        self._met = False
+
+    def __call__(self, error: ImageError) -> None:
+        self._met = True
+        tell(f"could not read {error}")
+
+    def finish(self) -> None:
+        if self._met:
+            raise typer.Exit(SOME_UNREADABLE)
 
 
 def finish_report(report: IngestReport, as_json: bool) -> None:

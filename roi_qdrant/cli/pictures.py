@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,7 @@ import typer
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from roi_qdrant import ImageIndex
+    from roi_qdrant import Duplicate, ImageIndex
     from roi_qdrant.drawing import Cell
     from roi_qdrant.models import Box
     from roi_qdrant.search.hits import Hit
@@ -54,6 +56,19 @@ class Sheet:
         ]
         if rows:
             save_picture(draw_sheet(rows), path)
+
+
+def save_groups(groups: Sequence[Sequence[Duplicate]], path: Path) -> int:
+    """Returns how many of the groups the sheet has room for."""
+    from roi_qdrant.drawing.sheet import MAX_SHEET_CELLS, Cell, draw_sheet
+
+    def cell(one: Duplicate) -> Cell:
+        caption = "{}x{}  {}".format(*one.size, Path(one.path or str(one.id)).name)
+        return _pictured(Cell(None, None, one.relation, caption), _file(one))
+
+    count = max(bisect([*accumulate(map(len, groups))], MAX_SHEET_CELLS), 1)
+    save_picture(draw_sheet([[*map(cell, group[:MAX_SHEET_CELLS])] for group in groups[:count]]), path)
+    return count
 
 
 def _hit_cell(rank: int, hit: Hit) -> Cell:

@@ -1,10 +1,12 @@
 """The `search` command."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from roi_qdrant.cli.formats import Answer, Format, Output
 from roi_qdrant.cli.options import (
     AsJson,
     BoxText,
@@ -18,14 +20,15 @@ from roi_qdrant.cli.options import (
     parse_filters,
     parse_weights,
 )
-from roi_qdrant.cli.output import SOME_UNREADABLE, show, show_hits, show_json, tell
+from roi_qdrant.cli.output import Unreadable, tell
 from roi_qdrant.cli.pictures import Sheet, picture_path
 from roi_qdrant.cli.target import Target
 from roi_qdrant.errors import ImageError
-from roi_qdrant.search.options import with_options
+from roi_qdrant.search.options import Options, with_options
 
 if TYPE_CHECKING:
-    from roi_qdrant.search.hits import Hit
+    from roi_qdrant import ImageIndex
+    from roi_qdrant.cli.queries import Asked
 
 
 def _finer(help: str, *names: str, **settings: Any) -> Any:
@@ -35,9 +38,23 @@ def _finer(help: str, *names: str, **settings: Any) -> Any:
 @with_options("search", as_option)
 def search(
     target: Target,
-    images: Annotated[list[str] | None, typer.Argument(metavar="IMAGE", help="Each is a query.")] = None,
+    images: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="QUERY", help="Each is a query: an image, a folder of them, or words in quotes."
+        ),
+    ] = None,
+    words: Annotated[
+        list[str] | None,
+        typer.Option(help="What the picture should show, alone or beside an image. Repeatable."),
+    ] = None,
     box: BoxText = None,
-    limit: Annotated[int, typer.Option(min=1, help="Hits for each query.")] = 10,
+    each_object: Annotated[
+        bool, typer.Option("--each-object", help="Search for each thing in the image.")
+    ] = False,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Hits for each query.", show_default="10; all of a list")
+    ] = None,
     where: Where = None,
     filter: FilterJson = None,
     ids: Annotated[
@@ -48,9 +65,15 @@ def search(
     ] = None,
     explain: Explain = False,
     as_json: AsJson = False,
+    format: Annotated[Format, typer.Option(help="`paths0` is for xargs -0.")] = "text",
+    out: Annotated[
+        Path | None, typer.Option(help="A new file, or for yolo a new folder, to write to.")
+    ] = None,
+    label: Annotated[str | None, _finer("One class for every query, in coco and yolo.")] = None,
     together: Annotated[bool, _finer("Make one query of all the examples.", "--together")] = False,
     unlike: Annotated[list[str] | None, _finer("An image to keep away from. Repeatable.")] = None,
     unlike_id: Annotated[list[str] | None, _finer("A stored image to keep away from. Repeatable.")] = None,
+    unlike_words: Annotated[list[str] | None, _finer("A description to keep away from. Repeatable.")] = None,
     weights: WeightsText = None,
     min_area: Annotated[float, _finer("Match only regions of this share of their image.", min=0, max=1)] = 0,
     within: Annotated[
@@ -59,53 +82,60 @@ def search(
     profile: Annotated[str | None, _finer("The index's profile, with other scoring parameters.")] = None,
     **options: Any,
 ) -> None:
-    """Find the images most like an image, or like a box in it."""
-    text = options["text"]
-    if not (images or ids or text):
-        raise typer.BadParameter("give an image, --id or --text")
+    """Find what is most like an image, a box in it, or some words. With only a filter, list what passes."""
+    text, has_example = options["text"], bool(images or ids or words)
+    if not (has_example or text or where or filter):
+        raise typer.BadParameter("give an image, --id, --words or --text, or --where to list what passes")
+    if as_json and format not in ("text", "json"):
+        raise typer.BadParameter("give either --json or --format")
+    if each_object and (box or together or words or not has_example):
+        raise typer.BadParameter("--each-object takes whole images, each on its own")
+    output = Output("json" if as_json else format, out and out.expanduser(), explain)
+    output.check()
     sheet = picture_path(sheet, "--sheet")
     area, zone = parse_box(box), four_numbers(within, "--within")
-    from roi_qdrant import RegionFilter, Stored
+    narrowing = {"filter": parse_filters(filter), "where": where}
+    if not (has_example or text):
+        if area or sheet or unlike or unlike_id or unlike_words or Options(**options) != Options():
+            raise typer.BadParameter("those options need a query: give an image, --id, --words or --text")
+        with target.open(profile) as index:
+            output.records(index.images(limit, **narrowing))
+        return
 
-    options |= {
-        "filter": parse_filters(filter),
-        "where": where,
-        "negative": [*(unlike or ()), *map(Stored, unlike_id or ())],
-        "weights": parse_weights(weights),
-        "regions": RegionFilter(min_area, zone) if min_area or zone else None,
-    }
-    examples = [*(images or ()), *map(Stored, ids or ())]
-    queries = [examples] if together or not examples else [[example] for example in examples]
-    drawn = Sheet()
-    unreadable = False
-    with target.open(profile) as index:
+    from roi_qdrant import RegionFilter
+    from roi_qdrant.cli.queries import described, examples_in, queries_of, stored
+
+    regions = RegionFilter(min_area, zone) if min_area or zone else None
+    options |= narrowing | {"limit": limit or 10, "weights": parse_weights(weights), "regions": regions}
+    drawn, unreadable = Sheet(), Unreadable()
+
+    def answers(index: "ImageIndex", query: "Asked") -> list[Answer]:
+        if not each_object:
+            return [Answer(query, index.search(query.examples, area, **options))]
+        if not (found := index.search_objects(query.examples[0], **options)):
+            tell(f"no object was found in {query.name}")
+        return [Answer(query, hits, place) for place, hits in found]
+
+    def in_turn(index: "ImageIndex", queries: "list[Asked]") -> Iterator[Answer]:
         for query in queries:
-            names = [str(one.id) if isinstance(one, Stored) else str(one) for one in query] or [text or ""]
             try:
-                hits = index.search([*query], area, limit, **options)
+                found = answers(index, query)
             except ImageError as error:
                 if len(queries) == 1:
                     raise
-                tell(f"could not read {error}")
-                unreadable = True
+                unreadable(error)
                 continue
-            _print(names, hits, as_json, explain, heading=len(queries) > 1)
-            if sheet:
-                drawn.add(index, query, " + ".join(names), area, hits)
+            for answer in found if sheet else ():
+                drawn.add(index, query.examples, query.name, answer.object or area, answer.hits)
+            yield from found
+
+    with target.open(profile) as index:
+        like = [*examples_in(images or (), index.reads_words, unreadable), *map(stored, ids or ())]
+        avoided = [*examples_in(unlike or (), index.reads_words, unreadable), *map(stored, unlike_id or ())]
+        options["negative"] = [one.example for one in (*avoided, *map(described, unlike_words or ()))]
+        queries = queries_of(like, [*map(described, words or ())], text, together)
+        queries = [query._replace(label=label or query.label) for query in queries]
+        output.answers(in_turn(index, queries), len(queries) > 1, unreadable)
     if sheet:
         drawn.save(sheet)
-    if unreadable:
-        raise typer.Exit(SOME_UNREADABLE)
-
-
-def _print(names: list[str], hits: "list[Hit]", as_json: bool, explain: bool, heading: bool) -> None:
-    if as_json:
-        for hit in hits:
-            show_json({"query": names[0] if len(names) == 1 else names} | hit.as_json(matches=explain))
-        return
-    if heading:
-        show(f"{names[0]}:")
-    if hits:
-        show_hits(hits, explain)
-    else:
-        tell("no hits")
+    unreadable.finish()

@@ -1,9 +1,11 @@
 """Boxes given by their corners: left, top, right and bottom, each in [0, 1]."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from roi_qdrant.models import Array
+from roi_qdrant.models import Array, Box
 
 
 def to_boxes(corners: Array, size: ArrayLike, *, nearest: bool = False) -> Array:
@@ -37,3 +39,20 @@ def coverage(corners: Array, grid: tuple[int, int]) -> Array:
     across = overlaps(corners[:, 0], corners[:, 2], grid[0])
     down = overlaps(corners[:, 1], corners[:, 3], grid[1])
     return (down[:, :, None] * across[:, None, :]).reshape(len(corners), -1)
+
+
+def distinct(boxes: Sequence[Box], most_shared: float = 0.5) -> list[int]:
+    """The places of those that share no more than this of the smaller's area with one that is kept before."""
+    kept: list[int] = []
+    for place, box in enumerate(boxes):
+        if all(shared_share(box, boxes[other]) <= most_shared for other in kept):
+            kept.append(place)
+    return kept
+
+
+def shared_share(box: Box, other: Box) -> float:
+    """The share of the smaller box that lies in the larger."""
+    width, height = (
+        min(box[n] + box[n + 2], other[n] + other[n + 2]) - max(box[n], other[n]) for n in (0, 1)
+    )
+    return max(width, 0) * max(height, 0) / min(box[2] * box[3], other[2] * other[3])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +18,16 @@ from roi_qdrant.host.hybrid import hybrid
 from roi_qdrant.host.rerank import rerank
 from roi_qdrant.host.results import read_results
 from roi_qdrant.ids import key_of
+from roi_qdrant.images.decode import ImageSource
 from roi_qdrant.index.handle import Handle
 from roi_qdrant.models import Box, ImageId, Query, Weights
 from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress, progress_bar
 from roi_qdrant.search.candidates import Indexed
-from roi_qdrant.search.examples import Example, Examples, as_queries, intent_of, query_of
+from roi_qdrant.search.examples import Example, Examples, Stored, as_queries, file_of, intent_of, query_of
 from roi_qdrant.search.hits import Hit
-from roi_qdrant.search.options import Options, check_count, declared, with_options
+from roi_qdrant.search.objects import MAX_OBJECTS, ObjectHits, search_each
+from roi_qdrant.search.options import Options, check_count, check_number, declared, with_options
 from roi_qdrant.search.pipeline import Search
 from roi_qdrant.search.scoring import RegionFilter
 from roi_qdrant.store.conditions import field_key
@@ -36,10 +39,6 @@ if TYPE_CHECKING:
 
     from roi_qdrant.duplicates import Duplicate
     from roi_qdrant.duplicates.stock import NewFile
-
-
-def _raise(error: ImageError) -> None:
-    raise error
 
 
 class Reading(Handle):
@@ -75,6 +74,24 @@ class Reading(Handle):
         """One `search` for each query, with the same options."""
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
             return [*threads.map(lambda query: self.search(query, **options), as_queries(queries))]
+
+    def search_objects(
+        self,
+        image: ImageSource | Stored,
+        limit: int = 10,
+        filter: Any = None,
+        *,
+        where: Where = None,
+        max_objects: int = 5,
+        **options: Any,
+    ) -> list[ObjectHits]:
+        """A box and its hits for each thing in the image, the best answered first. Options are `search`'s."""
+        check_number("max_objects", max_objects, 1, MAX_OBJECTS, whole=True)
+        source, parts = self._read(lambda library: (file_of(library, image), library.extractor))
+        ask = partial(self.search, source, filter=filter, where=where)
+        verifies = parts.keypoints and options.get("verify") != "off"
+        verified = ask(limit=10 * max_objects, verify="only") if verifies else []
+        return search_each(parts, source, verified, lambda box: ask(box, limit, **options), max_objects)
 
     def describe(self, image: Example, box: Box | None = None) -> Query:
         """Extract once, for use as the example of any number of searches."""
@@ -136,7 +153,7 @@ class Reading(Handle):
         where: Where = None,
         workers: int | None = None,
         progress: bool | Progress = False,
-        unreadable: Callable[[ImageError], object] = _raise,
+        unreadable: Callable[[ImageError], object] = ImageError.raised,
     ) -> list[list[Duplicate]]:
         """Groups of copies, each with the best first. With `files` or folders, the groups that hold those.
 

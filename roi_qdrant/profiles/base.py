@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
+from roi_qdrant.features.boxes import to_boxes
+from roi_qdrant.features.hot_spots import hot_spots
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Outline, Picture, PointPair, Query
 
 
@@ -181,8 +183,9 @@ class Profile(Part):
         return [[] for _ in images]
 
     def find_objects(self, picture: Picture) -> list[Box]:
-        """The whole, distinct things in a query, best first."""
-        return []
+        """The whole, distinct things in a query, best first. By default, what stands out in `saliency`."""
+        spots = hot_spots(self.saliency(picture), level=0.5, company=0.1)
+        return [*map(tuple, to_boxes(spots, picture.size).tolist())]
 
     def describe_words(self, text: str) -> Query:
         """A part that overrides this is searched by its regions even where it is not the first."""

@@ -152,6 +152,14 @@ class Parts:
         examples = {one.name: one.make_example(self._shrunk(picture, one, box), box) for one in self.staged}
         return Query(features, box, examples=examples)
 
+    @property
+    def finder_of_objects(self) -> Profile:
+        """The last part that has a way of its own, since a later one is there for what the first lacks."""
+        profiles = [one.profile for one in self.scorers.values()]
+        return next(
+            (one for one in profiles[::-1] if type(one).find_objects is not Profile.find_objects), self.first
+        )
+
     def staged_blob_names(self) -> list[str]:
         return [part.qualified(name) for part in self.staged for name in part.blob_names]
 

@@ -107,9 +107,20 @@ def _stored_query(library: Library, image_id: ImageId, box: Box | None) -> Query
         raise UnknownImageError(f"the index has no image with the id {image_id!r}")
     if box is None:
         return parts.stored_query(Pool.of(library, found).stacks[FIRST].features(0), blobs[key])
+    return _describe(library, file_of(library, Stored(image_id)), box)
+
+
+def file_of(library: Library, example: Any) -> ImageSource:
+    """For work that needs an example's pixels."""
+    if isinstance(example, Words | Crop | Features | Query | list | tuple) or getattr(example, "box", None):
+        raise InputError("objects are found in one whole image: give its path, its bytes or Stored(id)")
+    if not isinstance(example, Stored):
+        return example
+    if not (found := library.store.fetch([key_of(example.id)], ())):
+        raise UnknownImageError(f"the index has no image with the id {example.id!r}")
     if found[0].path is None:
-        raise InputError(f"image {image_id!r} has no file to cut a box from: pass the image itself")
-    return _describe(library, Page(found[0].path, found[0].page), box)
+        raise InputError(f"image {example.id!r} has no file to cut a box from: pass the image itself")
+    return Page(found[0].path, found[0].page)
 
 
 def as_queries(queries: Any) -> Iterable[Examples]:

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from roi_qdrant.features.boxes import coverage
+from roi_qdrant.features.hot_spots import hot_areas, mask_corners, stretch
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array
 
@@ -20,7 +21,7 @@ def foreground(directions: Array, attention: Array) -> Array:
     border = np.ones_like(attention)
     border[1:-1, 1:-1] = 0
     contrast = np.tensordot(attention / attention.sum() - border / border.sum(), directions)
-    return _stretch(directions @ contrast)
+    return stretch(directions @ contrast)
 
 
 def hot_spot(heat: Array, level: float, company: float = 1.0) -> Array:
@@ -29,21 +30,12 @@ def hot_spot(heat: Array, level: float, company: float = 1.0) -> Array:
     `level` runs from the map's minimum, 0, to its maximum, 1. Other areas join in when they weigh at
     least `company` times as much. A flat map gives the whole picture.
     """
-    excess = _stretch(cv2.resize(heat, None, fx=_STEPS, fy=_STEPS, interpolation=cv2.INTER_LINEAR)) - level
-    areas = cv2.connectedComponents((excess > 0).view(np.uint8), connectivity=4)[1]
-    masses = np.bincount(areas.ravel(), np.maximum(excess, 0).ravel())
+    areas, masses = hot_areas(finer(heat), level)
     return mask_corners((masses >= company * masses.max())[areas])
 
 
-def mask_corners(mask: Array) -> Array:
-    """(left, top, right, bottom) in [0, 1] around the true cells of a 2-D boolean mask."""
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return np.array([x, y, x + width, y + height]) / (mask.shape[::-1] * 2)
-
-
-def _stretch(values: Array) -> Array:
-    low, span = values.min(), np.ptp(values)
-    return (values - low) / span if span > 1e-6 else np.ones_like(values)
+def finer(heat: Array) -> Array:
+    return cv2.resize(heat, None, fx=_STEPS, fy=_STEPS, interpolation=cv2.INTER_LINEAR)
 
 
 def box_weights(patches: Array, attention: Array, corners: Array) -> Array:

@@ -12,10 +12,11 @@ from roi_qdrant.encoders import Encoder, Tokens
 from roi_qdrant.features.boxes import coverage, to_boxes
 from roi_qdrant.features.codes import hsv_codes
 from roi_qdrant.features.color_moments import color_moments, to_hsv
+from roi_qdrant.features.hot_spots import mask_corners
 from roi_qdrant.features.vectors import Projection, load_arrays, unit
 from roi_qdrant.features.wavelet import wavelet_energy
 from roi_qdrant.models import Array, Box, Features, Kind, Picture
-from roi_qdrant.profiles.semantic.objects import box_weights, foreground, hot_spot, mask_corners
+from roi_qdrant.profiles.semantic.objects import box_weights, foreground, hot_spot
 from roi_qdrant.profiles.semantic.segments import segment
 
 PARTS = 15
