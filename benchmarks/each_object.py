@@ -64,9 +64,7 @@ def measure(index, cases):
             together += photo.parent.name in firsts
             whole += photo.parent.name in five
             total += 1
-    print(
-        f"of {total} products: {alone} first from their own photo, {whole} in the top five of the whole picture"
-    )
+    print(f"of {total} products: {alone} first from their own photo, {whole} in the whole picture's top five")
     print(f"{together} first for an object ({together / alone:.2f} of the single photos' rate)")
     print(f"median CPU time a picture: {np.median(seconds):.2f} s")
 

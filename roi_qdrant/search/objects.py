@@ -26,7 +26,7 @@ class ObjectHits(NamedTuple):
 def search_each(
     parts: Parts, image: ImageSource, verified: Sequence[Hit], search: Callable[[Box], list[Hit]], most: int
 ) -> list[ObjectHits]:
-    """`verified` are hits for the whole image: where one lies in it is an object, however little it stands out."""
+    """`verified` are the whole image's hits: where one lies is an object, however little it stands out."""
     finder = parts.finder_of_objects
     picture = decode(image, 2 * finder.side)
     shown = [box for hit in verified if (box := _place_in_query(hit, picture.size))]
