@@ -52,14 +52,12 @@ def measure(index, folder, words=None):
             if boxes := truth.get((label, Path(hit.path).name)):
                 counts.update(hits=1, true=len(boxes), given=len(hit.boxes))
                 counts.update(first=covered([hit.box], boxes), all=covered(hit.boxes, boxes))
-    print(f"{counts['hits']} right hits hold {counts['true']} true boxes")
+    hits, true, given, first, every = (counts[name] for name in ("hits", "true", "given", "first", "all"))
+    print(f"{hits} right hits hold {true} true boxes")
+    print(f"hit.box covers {first / true:.1%} of them, and is right in {first / hits:.1%}")
     print(
-        f"hit.box covers {counts['first'] / counts['true']:.1%}, and {counts['first'] / counts['hits']:.1%} are right"
+        f"hit.boxes covers {every / true:.1%}, {every / first:.2f} times that; {every / given:.1%} are right"
     )
-    print(
-        f"hit.boxes covers {counts['all'] / counts['true']:.1%}, and {counts['all'] / counts['given']:.1%} are right"
-    )
-    print(f"{counts['all'] / counts['first']:.2f} times as many")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 """A part that reads words with no model: it knows the names of colours, and finds them in a grid."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 
-from roi_qdrant import Features, InputError, Profile, Query
+from roi_qdrant import Features, ImageRecord, InputError, Profile, Query
 from roi_qdrant.profiles import Space
+from tests.photos import scene
 
 COLOURS = {"red": (220, 20, 20), "green": (20, 220, 20), "blue": (20, 20, 220), "yellow": (220, 220, 20)}
 GRID = 4
@@ -64,3 +68,21 @@ class ColourWords(Profile):
             return [*map(tuple, stored.boxes[rows][order[similarities[0, rows][order] > 0.95]].tolist())]
 
         return [of(stored.rows(image)) for image in images]
+
+
+def colour_records():
+    """Dull pictures: one with a red cell, one with a blue one, and three with neither."""
+    dull = [scene(n) // 4 + 96 for n in range(5)]
+    pictures = [painted(dull[0], "red", (3, 0)), painted(dull[1], "blue", (1, 2)), *dull[2:]]
+    return [ImageRecord(one, id) for id, one in zip(["red", "blue", "a", "b", "c"], pictures, strict=True)]
+
+
+def as_plugin(folder):
+    """The environment in which the command knows the part by its name."""
+    plugin = folder / "site" / "colours-1.0.dist-info"
+    plugin.mkdir(parents=True)
+    (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: colours\nVersion: 1.0\n")
+    (plugin / "entry_points.txt").write_text(
+        "[roi_qdrant.profiles]\ncolours = tests.colour_words:ColourWords\n"
+    )
+    return {"PYTHONPATH": os.pathsep.join(map(str, [plugin.parent, Path(__file__).parents[1]]))}

@@ -31,6 +31,14 @@ def with_badge(pixels, box):
     return marked
 
 
+def text_page(seed):
+    rng, pixels = np.random.default_rng(seed), np.full((550, 425, 3), 255, np.uint8)
+    for top in range(50, 510, 12):
+        line = "".join(rng.choice([*"abcdeghknopqsuvxyz  "], 64))
+        cv2.putText(pixels, line, (40, top), cv2.FONT_HERSHEY_SIMPLEX, 0.3, (0, 0, 0), 1, cv2.LINE_AA)
+    return pixels
+
+
 def save(pixels, path):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from roi_qdrant.models import ImageId, Kind
+from roi_qdrant.search.copies import Relation
 
 Box = Annotated[tuple[int, int, int, int], Field(description="x, y, width, height in full-size pixels.")]
 Size = Annotated[tuple[int, int], Field(description="Width and height, upright.")]
@@ -86,6 +87,29 @@ class Hit(Image):
 
 class Hits(Answer):
     hits: list[Hit]
+
+
+class ObjectHits(Hits):
+    box: Box
+
+
+class Objects(Answer):
+    objects: list[ObjectHits] = Field(description="Each thing in the query, the best answered first.")
+
+
+class Duplicate(Answer):
+    id: ImageId | None = Field(description="Null for an upload.")
+    upload: int | None = Field(None, description="For an upload, its place among them, from 0.")
+    path: FileName | None
+    page: int | None = Field(None, description="From 1, if the file has several.")
+    relation: Relation = Field(description="To the first of its group.")
+    size: Size
+    bytes: int
+    metadata: dict[str, Any]
+
+
+class Duplicates(Answer):
+    groups: list[list[Duplicate]] = Field(description="Copies of one picture, the best first.")
 
 
 class Region(Answer):

@@ -38,10 +38,11 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
     reads = Lane("requests", settings.threads or min(os.cpu_count() or 1, 4), settings.max_pending)
     # A write can wait a long time for a graph to be built. It must not take the searches' threads or places.
     writes = Lane("writes", 1, max(settings.max_pending // 4, 1))
+    scans = Lane("searches for duplicates", 1, 4)  # each reads the whole index
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(reads), closing(writes):
+        with closing(reads), closing(writes), closing(scans):
             yield
 
     app = FastAPI(
@@ -58,7 +59,7 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
             "5XX": {"model": answers.Failure, "description": "The store failed; after a 503, try again."},
         },
     )
-    search_routes(app.router, reader, reads)
+    search_routes(app.router, reader, reads, scans)
     browse_routes(app.router, reader, reads)
     write_routes(app.router, reader, uploads, writes)
     _probe_routes(app, Readiness(index))

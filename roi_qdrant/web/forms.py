@@ -18,6 +18,7 @@ from pydantic_core import core_schema
 
 from roi_qdrant.images.limits import read_box
 from roi_qdrant.search.examples import MAX_EXAMPLES
+from roi_qdrant.search.objects import MAX_OBJECTS
 from roi_qdrant.search.options import Call, declared
 
 MAX_HITS = 1000
@@ -98,6 +99,18 @@ def options_in(form: BaseModel, call: Call) -> dict[str, Any]:
 class SearchForm(_options("search"), Filtered, Compared):  # type: ignore[misc]
     min_area: Fraction = Field(0, description="Match only regions of at least this share of their image.")
     within: BoxText | None = Field(None, description="Match only regions centred in X,Y,W,H, in fractions.")
+
+
+class ObjectsForm(_options("search"), Filtered):  # type: ignore[misc]
+    image: UploadFile | None = Field(None, description="The picture of several things, as a file.")
+    id: str | None = Field(None, description="A stored image in place of a file.")
+    max_objects: int = Field(5, ge=1, le=MAX_OBJECTS, description="The most things to name.")
+    limit: Limit = 10
+    explain: bool = Field(False, description="Add the terms and region matches behind each score.")
+
+
+class DuplicatesForm(Filtered):
+    image: list[UploadFile] = _examples("A new file to check against the index. With none, the whole index.")
 
 
 class Candidate(Strict):

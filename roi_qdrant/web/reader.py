@@ -8,6 +8,7 @@ from fastapi import HTTPException, UploadFile
 
 from roi_qdrant.errors import InputError, StoreError, UnknownImageError
 from roi_qdrant.index.reading import Reading
+from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.models import Array, Box, Weights
 from roi_qdrant.search.examples import Crop, Example, Stored, Words
 from roi_qdrant.search.hits import Hit
@@ -41,6 +42,33 @@ class Reader:
                 **forms.options_in(form, "search"),
             )
         return _hits(hits, form.explain)
+
+    def search_objects(self, form: forms.ObjectsForm) -> answers.Objects:
+        if (form.image is None) == (form.id is None):
+            raise InputError("give one image or one stored id")
+        with self._filtering(form):
+            found = self._index.search_objects(
+                self.read([form.image])[0] if form.image else Stored(form.id or ""),
+                form.limit,
+                form.filter,
+                where=form.where,
+                max_objects=form.max_objects,
+                **forms.options_in(form, "search"),
+            )
+        return answers.Objects(
+            objects=[answers.ObjectHits(box=box, hits=_hits(hits, form.explain).hits) for box, hits in found]
+        )
+
+    def duplicates(self, form: forms.DuplicatesForm) -> answers.Duplicates:
+        contents = self.read(form.image)
+        with self._filtering(form):
+            groups = self._index.duplicates(contents or None, form.filter, where=form.where, workers=0)
+        places = {content_hash(content): place for place, content in enumerate(contents)}
+        members = [
+            [one.as_json() | ({"upload": places[one.hash]} if one.id is None else {}) for one in group]
+            for group in groups
+        ]
+        return answers.Duplicates.model_validate({"groups": members})
 
     def rerank(self, form: forms.RerankForm) -> answers.Hits:
         hits = self._index.rerank(

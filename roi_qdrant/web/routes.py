@@ -30,11 +30,21 @@ def _route(api: APIRouter, method: str, path: str, **options: Any) -> Callable[[
     return partial(api.add_api_route, path, methods=[method], route_class_override=kind, **options)
 
 
-def search_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
+def search_routes(api: APIRouter, reader: Reader, reads: Lane, scans: Lane) -> None:
     @_route(api, "POST", "/search")
     async def search(form: Annotated[forms.SearchForm, _multipart()]) -> answers.Hits:
         """Find the images most like the examples, or like boxes in them, taken together."""
         return await reads.run(reader.search, form)
+
+    @_route(api, "POST", "/search/objects")
+    async def search_objects(form: Annotated[forms.ObjectsForm, _multipart()]) -> answers.Objects:
+        """Find the things in one image, and search for each."""
+        return await reads.run(reader.search_objects, form)
+
+    @_route(api, "POST", "/duplicates")
+    async def duplicates(form: Annotated[forms.DuplicatesForm, _multipart()]) -> answers.Duplicates:
+        """Groups of copies in the whole index, or those that the uploads belong to. Nothing is changed."""
+        return await scans.run(reader.duplicates, form)
 
     @_route(api, "POST", "/rerank")
     async def rerank(form: Annotated[forms.RerankForm, _multipart()]) -> answers.Hits:

@@ -28,7 +28,7 @@ from roi_qdrant.ids import region_keys
 from roi_qdrant.profiles.visual import VisualProfile
 from roi_qdrant.search.pool import Pool
 from roi_qdrant.search.scoring import best_match, with_feedback
-from tests.photos import save, scene, with_badge
+from tests.photos import save, scene, text_page, with_badge
 
 COUNT = 600
 CORNER, CENTRE = (4, 4, 60, 56), (66, 36, 60, 56)
@@ -51,14 +51,6 @@ def index(tmp_path_factory):
             assert not index.ingest(records, workers=0).failed
     with ImageIndex.open(folder / "store") as index:
         yield index
-
-
-def text_page(seed):
-    rng, pixels = np.random.default_rng(seed), np.full((550, 425, 3), 255, np.uint8)
-    for top in range(50, 510, 12):
-        line = "".join(rng.choice([*"abcdeghknopqsuvxyz  "], 64))
-        cv2.putText(pixels, line, (40, top), cv2.FONT_HERSHEY_SIMPLEX, 0.3, (0, 0, 0), 1, cv2.LINE_AA)
-    return pixels
 
 
 def ids(hits):

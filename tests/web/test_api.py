@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from roi_qdrant import Crop, ImageIndex, ImageRecord, RegionFilter, Stored, Weights
+from roi_qdrant import Crop, ImageIndex, ImageRecord, RegionFilter, Stored, Weights, Words
 from roi_qdrant.errors import StoreUnreachableError
 from roi_qdrant.web import readiness
+from tests.colour_words import ColourWords, colour_records
 from tests.photos import save, scene
 from tests.serving import BADGE, PHONE_SIZE, SECRET_TAG, encoded, eventually, phone_photo, serving
 
@@ -301,3 +302,17 @@ def test_images_whose_files_are_odd_or_gone(writable, tmp_path):
     assert post(client, "/search", id="odd").json()["hits"][0]["path"].endswith("caf\ufffd.jpg")
     statuses = [client.get("/thumbnail", params={"id": one}).status_code for one in ("odd", "gone", "bytes")]
     assert statuses == [200, 404, 404]
+
+
+def test_words_are_examples_like_any_other(client, tmp_path):
+    assert "reindex --profile visual+words" in post(client, "/search", words="red").json()["detail"]
+    with ImageIndex.open(tmp_path, profile=["visual", ColourWords()]) as index, serving(index) as own:
+        index.ingest(colour_records(), workers=0)
+        assert own.get("/info").json()["reads_words"] and not client.get("/info").json()["reads_words"]
+        found = post(own, "/search", image=OTHER, box="0,0,90,90", words="red", negative_words="blue").json()
+        expected = index.search([OTHER, Words("red")], (0, 0, 90, 90), negative=Words("blue"))
+        assert [hit["score"] for hit in found["hits"]] == [hit.score for hit in expected]
+        ranked = post(
+            own, "/rerank", words="blue", candidates='[{"id": "a"}, {"id": "blue"}]', share=1
+        ).json()
+        assert ranked["hits"][0]["id"] == "blue"

@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from roi_qdrant import ImageIndex, ImageRecord, Stored, Weights
+from roi_qdrant import ImageIndex, ImageRecord, Stored, Weights, Words
+from tests.colour_words import ColourWords, painted
 from tests.photos import save, scene
 from tests.serving import BADGE, PHONE_SIZE, phone_photo, serving
 
@@ -119,8 +120,8 @@ def test_grid_hot_spot_corner_and_history(page, url, filled):
     whole = filled.search(Stored("phone"), limit=24)
     shows(page, whole)
 
-    page.get_by_label("detected region 1").click()
-    region = next(one.box for one in filled.describe(Stored("phone")).features.regions if one.kind == "roi")
+    page.get_by_label("Search for object 1").click()
+    region = filled.search_objects(Stored("phone"))[0].box
     shows(page, filled.search(Stored("phone"), region, 24))
     corner, stage = page.locator("[data-corner='00']").bounding_box(), page.locator("#stage").bounding_box()
     drag(page, corner["x"] + 14, corner["y"] + 14, stage["x"] - 20, stage["y"] - 20)
@@ -252,3 +253,27 @@ def test_a_finger_at_phone_width_and_nothing_from_elsewhere(browser, url, filled
     )
     expect(page.locator("#Hit")).to_contain_text("score")
     assert [address for address in addresses if not address.startswith(url)] == []
+
+
+def test_the_search_box_looks_in_the_pictures_where_the_index_reads_words(page, tmp_path):
+    marked = painted(scene(1) // 4 + 96, "red", (0, 3), (2, 1))
+    records = [
+        ImageRecord(save(marked, tmp_path / "marked.png"), "marked"),
+        ImageRecord(save(scene(2) // 4 + 96, tmp_path / "plain.png"), "plain", {"title": "red herring"}),
+    ]
+    with (
+        ImageIndex.open(tmp_path / "store", profile=["visual", ColourWords()]) as index,
+        serving(index) as client,
+    ):
+        index.ingest(records, workers=0)
+        page.goto(f"{client.base_url}/")
+        settle(page)
+        page.get_by_label("Words", exact=True).fill("red")
+        page.keyboard.press("Enter")
+        shows(page, index.search(Words("red")))
+        expect(page.locator(".card[data-id=marked] .marks rect")).to_have_count(2)
+        page.get_by_label("Where to look").select_option("text")
+        shows(page, index.search(text="red"))
+        page.go_back()
+        shows(page, index.search(Words("red")))
+        expect(page.get_by_label("Where to look")).to_have_value("words")

@@ -9,8 +9,8 @@ import { filterFields, searchFields } from "./fields.js";
 import "./intake.js";
 import { failed, nothingFound } from "./notices.js";
 import { showBusy, showCards, showNotice, showPlaceholders } from "./results.js";
-import { loadSource } from "./source.js";
-import { showBox, showSource } from "./stage.js";
+import { loadObjects, loadSource } from "./source.js";
+import { showBox, showSource, showSpots } from "./stage.js";
 import { follow } from "./state.js";
 import { explain } from "./why.js";
 
@@ -51,6 +51,12 @@ async function search(state, limit = HITS_A_PAGE) {
   );
 }
 
+async function offerObjects(state, own) {
+  const given = own.regions.filter(({ kind }) => kind === "box").map(({ box }) => box);
+  const found = await loadObjects(state).catch(() => []); // the search beside it reports any failure
+  if (source === own) showSpots([...given, ...found]);
+}
+
 async function load(state) {
   const key = sourceKey(state);
   if (!info || !key) {
@@ -62,6 +68,7 @@ async function load(state) {
     const loaded = { key, ...(await loadSource(state)) };
     if (isStale(state)) return URL.revokeObjectURL(loaded.picture);
     showSource((source = loaded));
+    if (loaded.picture) offerObjects(state, loaded);
   }
   await (isQuery(state) ? search(state) : browse(state));
 }

@@ -18,6 +18,12 @@ export async function loadSource(state) {
   return { ...features, name, picture: blob && URL.createObjectURL(blob) };
 }
 
+/** The boxes of the things in it. They take a search each, so the page does not wait for them. */
+export async function loadObjects(state) {
+  const { objects } = await post("search/objects", { ...sourceFields(state), limit: 1 });
+  return objects.map(({ box }) => box);
+}
+
 function withoutFile(failure) {
   if (failure.status !== 404) throw failure;
   return null;

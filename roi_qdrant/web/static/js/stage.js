@@ -6,8 +6,6 @@ import { go, peek } from "./state.js";
 
 const LEAST_DRAG = 6; // screen pixels; anything less is a click
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const DETECTED = ["roi", "box", "part"];
-const MOST_SPOTS = 8;
 
 const stage = $("#stage");
 let size = null;
@@ -36,12 +34,12 @@ export function showBox(next) {
   if (!drag?.moved && !keyed) draw(next);
 }
 
-function spot({ box: region }, number) {
+function spot(region, number) {
   const outline = (shown) => () => place($("#outline"), shown ? region : null);
   const button = element("button", {
     className: "spot",
     value: region.join(),
-    ariaLabel: `Search for detected region ${number + 1}`,
+    ariaLabel: `Search for object ${number + 1}`,
     onclick: () => go({ box: region }),
     onpointerenter: outline(true),
     onpointerleave: outline(false),
@@ -63,9 +61,12 @@ export function showSource(source) {
   if (source) stage.style.setProperty("--ratio", size[0] / size[1]);
   if (source?.picture) image.src = source.picture;
   else image.removeAttribute("src");
-  const regions = source?.picture ? source.regions.filter(({ kind }) => DETECTED.includes(kind)) : [];
-  $("#spots").replaceChildren(...regions.slice(0, MOST_SPOTS).map(spot));
   $("#outline").hidden = true;
+  showSpots([]);
+}
+
+export function showSpots(boxes) {
+  $("#spots").replaceChildren(...boxes.map(spot));
   draw(box);
 }
 
