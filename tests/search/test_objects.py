@@ -15,7 +15,7 @@ PLACES = {2: (40, 60, 260, 200), 5: (420, 30, 300, 230), 7: (250, 380, 240, 180)
 
 
 def shelf():
-    pixels = busy(99, (800, 600))
+    pixels = busy(99, (800, 600)).copy()
     for product, (x, y, width, height) in PLACES.items():
         pixels[y : y + height, x : x + width] = cv2.resize(busy(product, (320, 240)), (width, height))
     return pixels
