@@ -26,7 +26,7 @@ from roi_qdrant.progress import Progress, progress_bar
 from roi_qdrant.search.candidates import Indexed
 from roi_qdrant.search.examples import Example, Examples, Stored, as_queries, file_of, intent_of, query_of
 from roi_qdrant.search.hits import Hit
-from roi_qdrant.search.objects import MAX_OBJECTS, ObjectHits, search_each
+from roi_qdrant.search.objects import MAX_OBJECTS, ObjectHits, object_boxes, search_each
 from roi_qdrant.search.options import Options, check_count, check_number, declared, with_options
 from roi_qdrant.search.pipeline import Search
 from roi_qdrant.search.scoring import RegionFilter
@@ -87,11 +87,12 @@ class Reading(Handle):
     ) -> list[ObjectHits]:
         """A box and its hits for each thing in the image, the best answered first. Options are `search`'s."""
         check_number("max_objects", max_objects, 1, MAX_OBJECTS, whole=True)
-        source, parts = self._read(lambda library: (file_of(library, image), library.extractor))
+        source, wanted = self._read(lambda library: file_of(library, image)), self._filter(filter, where)
         ask = partial(self.search, source, filter=filter, where=where)
-        verifies = parts.keypoints and options.get("verify") != "off"
+        verifies = self._library.parts.keypoints and options.get("verify") != "off"
         verified = ask(limit=10 * max_objects, verify="only") if verifies else []
-        return search_each(parts, source, verified, lambda box: ask(box, limit, **options), max_objects)
+        boxes = self._read(lambda library: object_boxes(library, source, wanted, verified, max_objects))
+        return search_each(boxes, lambda box: ask(box, limit, **options), max_objects)
 
     def describe(self, image: Example, box: Box | None = None) -> Query:
         """Extract once, for use as the example of any number of searches."""

@@ -34,6 +34,10 @@ Vector = Array | tuple[Any, Any]
 """Dense, or sparse as (terms, weights): unsigned 32-bit numbers that differ, and a float for each."""
 
 
+Familiarity = Callable[[Sequence[Query]], Array]
+"""For each of these box queries, its best score against the main object of any stored image."""
+
+
 class Lookup(NamedTuple):
     """A request for the images nearest to a vector in one of a part's own spaces."""
 
@@ -182,7 +186,7 @@ class Profile(Part):
         """For each of these images, the other places that match besides `locate`'s, best first."""
         return [[] for _ in images]
 
-    def find_objects(self, picture: Picture) -> list[Box]:
+    def find_objects(self, picture: Picture, familiarity: Familiarity) -> list[Box]:
         """The whole, distinct things in a query, best first. By default, what stands out in `saliency`."""
         spots = hot_spots(self.saliency(picture), level=0.5, company=0.1)
         return [*map(tuple, to_boxes(spots, picture.size).tolist())]

@@ -153,12 +153,13 @@ class Parts:
         return Query(features, box, examples=examples)
 
     @property
-    def finder_of_objects(self) -> Profile:
-        """The last part that has a way of its own, since a later one is there for what the first lacks."""
-        profiles = [one.profile for one in self.scorers.values()]
-        return next(
-            (one for one in profiles[::-1] if type(one).find_objects is not Profile.find_objects), self.first
-        )
+    def finders_of_objects(self) -> dict[str, Profile]:
+        """Those of the `scorers` that have a way of their own, or else the first."""
+        profiles = {name: one.profile for name, one in self.scorers.items()}
+        own = {
+            name: one for name, one in profiles.items() if type(one).find_objects is not Profile.find_objects
+        }
+        return own or {FIRST: self.first}
 
     def staged_blob_names(self) -> list[str]:
         return [part.qualified(name) for part in self.staged for name in part.blob_names]

@@ -1,21 +1,28 @@
 """An answer for each thing in a query."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from roi_qdrant.features.boxes import distinct, to_boxes
+from roi_qdrant.filters.tree import Filter
 from roi_qdrant.images.decode import ImageSource, decode
-from roi_qdrant.models import Box
-from roi_qdrant.profiles.parts import Parts
+from roi_qdrant.models import Array, Box, Query
+from roi_qdrant.profiles.library import Library
+from roi_qdrant.search.candidates import Indexed
 from roi_qdrant.search.hits import Hit
+from roi_qdrant.search.scoring import Intent, Likeness, RegionFilter
 
 MAX_OBJECTS = 20
 _SPARE = 3  # more things are tried than asked for, so that those which the index knows can go first
 _WHOLE = 0.8  # a hit that covers this share of the query is the scene, and no thing in it
 _LEAST_SIDE = 12  # pixels
+_GLANCE_DEPTH, _MAIN_OBJECTS = 2, RegionFilter(kinds=("roi", "box"))
 
 
 class ObjectHits(NamedTuple):
@@ -23,15 +30,22 @@ class ObjectHits(NamedTuple):
     hits: list[Hit]
 
 
-def search_each(
-    parts: Parts, image: ImageSource, verified: Sequence[Hit], search: Callable[[Box], list[Hit]], most: int
-) -> list[ObjectHits]:
+def object_boxes(
+    library: Library, image: ImageSource, filter: Filter | None, verified: Sequence[Hit], most: int
+) -> list[Box]:
     """`verified` are the whole image's hits: where one lies is an object, however little it stands out."""
-    finder = parts.finder_of_objects
-    picture = decode(image, 2 * finder.side)
-    shown = [box for hit in verified if (box := _place_in_query(hit, picture.size))]
-    boxes = [box for box in shown + finder.find_objects(picture) if min(box[2:]) >= _LEAST_SIDE]
-    boxes = [boxes[place] for place in distinct(boxes)][: most + _SPARE] or [(0, 0, *picture.size)]
+    finders = library.extractor.finders_of_objects
+    picture = decode(image, 2 * max(finder.side for finder in finders.values()))
+    boxes = [box for hit in verified if (box := _place_in_query(hit, picture.size))]
+    proposed = [
+        finder.find_objects(picture, partial(_familiarity, library, name, filter))
+        for name, finder in finders.items()
+    ]
+    boxes += [box for rank in zip_longest(*proposed) for box in rank if box and min(box[2:]) >= _LEAST_SIDE]
+    return [boxes[place] for place in distinct(boxes)][: most + _SPARE] or [(0, 0, *picture.size)]
+
+
+def search_each(boxes: Sequence[Box], search: Callable[[Box], list[Hit]], most: int) -> list[ObjectHits]:
     found = [ObjectHits(box, search(box)) for box in boxes]
     return _varied(sorted(found, key=lambda one: -one.hits[0].score if one.hits else 0), most)
 
@@ -41,6 +55,17 @@ def _varied(found: list[ObjectHits], most: int) -> list[ObjectHits]:
     firsts = [one.hits[0].id if one.hits else None for one in found]
     kept = sorted(range(len(found)), key=lambda place: firsts[place] in firsts[:place])[:most]
     return [found[place] for place in sorted(kept)]
+
+
+def _familiarity(library: Library, part: str, filter: Filter | None, queries: Sequence[Query]) -> Array:
+    intent, source = (
+        Intent(tuple(replace(one, part=part) for one in queries)),
+        Indexed(library, [part], filter),
+    )
+    source.add_similar(intent, _GLANCE_DEPTH, 1)
+    if (pool := source.pool()) is None:
+        return np.zeros(len(queries))
+    return Likeness(library.parts, intent, pool.stacks, _MAIN_OBJECTS).positive.max(axis=1)
 
 
 def _place_in_query(hit: Hit, size: tuple[int, int]) -> Box | None:

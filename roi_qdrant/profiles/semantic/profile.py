@@ -13,8 +13,8 @@ from roi_qdrant.encoders.model import Source
 from roi_qdrant.encoders.runtime import Device
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
-from roi_qdrant.profiles.base import Probe, Profile, Space
-from roi_qdrant.profiles.semantic import pseudo_feedback, regions
+from roi_qdrant.profiles.base import Familiarity, Probe, Profile, Space
+from roi_qdrant.profiles.semantic import discovery, pseudo_feedback, regions
 from roi_qdrant.profiles.semantic.objects import foreground
 from roi_qdrant.profiles.semantic.placing import LEAST_SOURCE_FIT, part_fits, place, source_fit
 from roi_qdrant.profiles.semantic.queries import describe_box, describe_unboxed, one_region, thing_share
@@ -81,6 +81,9 @@ class SemanticProfile(Profile):
         if box[2] * box[3] > _WHOLE_BOX * picture.size[0] * picture.size[1]:
             return self.extract_query(picture)
         return describe_box(self.encoder, self.patches, picture, box)
+
+    def find_objects(self, picture: Picture, familiarity: Familiarity) -> list[Box]:
+        return discovery.find_objects(self.encoder, self.patches, picture, familiarity)
 
     def saliency(self, picture: Picture) -> Array:
         tokens = regions.encode(self.encoder, picture.pixels, self.patches)

@@ -47,9 +47,9 @@ def encode(encoder: Encoder, pixels: Array, patches: int) -> Tokens:
     return tokens._replace(attention=(attention / attention.sum()).astype(np.float32))
 
 
-def find_layout(tokens: Tokens) -> Layout:
+def find_layout(tokens: Tokens, count: int = PARTS) -> Layout:
     directions = unit(tokens.patches)
-    labels = segment(directions, np.sqrt(tokens.attention), PARTS)
+    labels = segment(directions, np.sqrt(tokens.attention), count)
     parts = np.arange(labels.max() + 1)[:, None, None] == labels
     heat = foreground(directions, tokens.attention)
     corners = hot_spot(heat, _OBJECT_LEVEL, _OBJECT_COMPANY)
@@ -58,8 +58,10 @@ def find_layout(tokens: Tokens) -> Layout:
     return Layout(labels, masks, np.array([corners, *map(mask_corners, parts)]))
 
 
-def describe_picture(tokens: Tokens, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
-    labels, masks, corners = find_layout(tokens)
+def describe_picture(
+    tokens: Tokens, picture: Picture, boxes: Sequence[Box] = (), parts: int = PARTS
+) -> Features:
+    labels, masks, corners = find_layout(tokens, parts)
     kinds: list[Kind] = ["part" if region else "roi" for region in range(len(masks))]
     extents, pooling = _shares(masks), _shares(masks * tokens.attention.ravel())
     full_boxes = to_boxes(corners, picture.size, nearest=True)
