@@ -163,7 +163,7 @@ class Reading(Handle):
         from roi_qdrant.duplicates import find_duplicates
         from roi_qdrant.ingest.pool import choose_workers
 
-        new = None if files is None else [*files] if isinstance(files, list | tuple) else [files]
+        new = [files] if isinstance(files, str | bytes | os.PathLike) else files
         wanted = self._filter(filter, where)
         with closing(choose_workers(workers)) as pool, progress_bar(progress) as tell:
             return self._read(lambda library: find_duplicates(library, new, wanted, pool, tell, unreadable))

@@ -65,8 +65,8 @@ class RegionRetriever(BaseRetriever):
         if not isinstance(index, ImageIndex):
             raise InputError(f"give an open index, such as ImageIndex.open(store), not {index!r:.60}")
         super().__init__(callback_manager)
-        self._index, self._options = index, {"limit": similarity_top_k} | (search_kwargs or {})
-        self._words = words
+        self._index, self._words = index, words
+        self._options: dict[str, Any] = {"limit": similarity_top_k} | (search_kwargs or {})
 
     def _retrieve(self, query_bundle: QueryBundle) -> list[NodeWithScore]:
         options: dict[str, Any] = {"text": None if self._words else query_bundle.query_str or None}

@@ -10,7 +10,7 @@ from roi_qdrant.models import Array
 from roi_qdrant.profiles.packing import THUMBNAIL_SIDE
 
 _CELLS = np.arange(THUMBNAIL_SIDE**2).reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE)
-_FLIPS = [np.s_[:, :], np.s_[::-1], np.s_[:, ::-1], np.s_[::-1, ::-1]]
+_FLIPPED_AXES = [(), (0,), (1,), (0, 1)]
 _SHAPE_SLACK, _COLOR_SLACK, _MOST_SLACK = 0.03, 3, 16
 _CORNER = 16  # in grey levels: a block of 2×2 cells this far from any even slope shows a shape
 _FEWEST_CORNERS, _USUAL_CORNERS = 10, 27
@@ -26,7 +26,7 @@ _EXACT_TREE = 4  # FLANN's single k-d tree
 
 def oriented(pixels: Array, orientation: int) -> Array:
     """Orientation 0 leaves them as they are; from 4 to 7, width and height are swapped."""
-    flipped = pixels[_FLIPS[orientation % 4]]
+    flipped = np.flip(pixels, _FLIPPED_AXES[orientation % 4])
     return flipped.swapaxes(0, 1) if orientation >= 4 else flipped
 
 
@@ -51,7 +51,7 @@ class Thumbnails:
             return {}
         differences, slack = self._differences(image, others), _slack(self._cells[image])
         errors = differences.mean(axis=(2, 3))
-        sure = (differences <= (-1 if slack is None else slack)).all(axis=(2, 3)).any(axis=1)
+        sure = (differences - (-1 if slack is None else slack)).max(axis=(2, 3)).min(axis=1) <= 0
         return {
             int(others[one]): Glance(int(errors[one].argmin()), bool(sure[one]))
             for one in np.argsort(errors.min(axis=1), kind="stable")
