@@ -74,11 +74,12 @@ def test_a_pipeline_on_a_folder_is_saved_and_loaded(tmp_path, shared_photos):
     paths = [str(shared_photos / name) for name in NAMES[:3]]
     with ImageIndex.open(tmp_path, "mine") as index:
         index.ingest(paths, workers=0)
-    options = {"weights": Weights(1, 2), "regions": RegionFilter(0.1), "filter": models.Filter(must=[])}
+    wanted = {"must_not": [{"has_id": [7]}]}
+    options = {"weights": Weights(1, 2), "regions": RegionFilter(0.1), "filter": models.Filter(**wanted)}
     retriever = RegionRetriever(str(tmp_path), "mine", search_kwargs=options)
     saved = chained(retriever, RegionReranker(str(tmp_path), "mine", 2)).dumps()
     pipeline = Pipeline.loads(saved, allowed_modules=["roi_qdrant.integrations.haystack"])
-    assert pipeline.get_component("retriever").search_kwargs == options | {"filter": {"must": []}}
+    assert pipeline.get_component("retriever").search_kwargs == options | {"filter": wanted}
     found = pipeline.run({"image": paths[1]})["reranker"]["documents"]
     for _, one in pipeline.walk():
         one.close()

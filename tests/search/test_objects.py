@@ -4,6 +4,7 @@ import asyncio
 
 import cv2
 import pytest
+from skimage import data
 
 from roi_qdrant import AsyncImageIndex, Crop, ImageIndex, ImageRecord, InputError, Stored, Words
 from roi_qdrant.features.boxes import shared_share
@@ -43,7 +44,7 @@ def test_the_filter_and_the_options_hold_for_every_object(catalogue):
     assert len(asyncio.run(AsyncImageIndex(catalogue).search_objects(shelf(), max_objects=2))) == 2
 
 
-@pytest.mark.parametrize("profile", ["visual", "paper", "semantic"])
+@pytest.mark.parametrize("profile", ["visual", "paper"])
 def test_what_stands_out_is_an_object_without_keypoints(tmp_path, profile):
     badge = (250, 60, 90, 90)
     path = save(with_badge(cv2.blur(scene(3, (384, 256)) // 4 + 96, (31, 31)), badge), tmp_path / "query.png")
@@ -51,6 +52,19 @@ def test_what_stands_out_is_an_object_without_keypoints(tmp_path, profile):
         index.ingest(ImageRecord(path, "query"), workers=0)
         boxes = [box for box, _ in index.search_objects(Stored("query"))]
     assert any(shared_share(box, badge) > 0.7 and box[2] * box[3] < 4 * 90 * 90 for box in boxes)
+
+
+def test_the_subjects_of_the_index_are_found_side_by_side(tmp_path):
+    photos = {"cat": data.chelsea(), "cup": data.coffee(), "rocket": data.rocket()}
+    places = {"cat": (30, 40, 240, 160), "cup": (370, 270, 240, 160)}
+    table = cv2.resize(data.gravel(), (640, 480))[..., None].repeat(3, axis=2)
+    for name, (x, y, width, height) in places.items():
+        table[y : y + height, x : x + width] = cv2.resize(photos[name], (width, height))
+    with ImageIndex.open(tmp_path, profile="semantic") as index:
+        index.ingest([ImageRecord(photo, name) for name, photo in photos.items()], workers=0)
+        found = index.search_objects(table, limit=1)
+    for name, place in places.items():
+        assert any(hits[0].id == name and shared_share(box, place) > 0.7 for box, hits in found)
 
 
 @pytest.mark.parametrize(

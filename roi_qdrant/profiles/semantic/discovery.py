@@ -29,6 +29,6 @@ def find_objects(encoder: Encoder, patches: int, picture: Picture, familiarity: 
 
 
 def _spots(heat: Array) -> Array:
-    """Neighbours merge at a low level and faint things vanish at a high one, so take that which finds most."""
+    """Neighbours merge at a low level and faint things vanish at a high one: take that which finds most."""
     spots = [hot_spots(heat, level, _COMPANY) for level in _LEVELS]
     return np.vstack([max(spots[::-1], key=len), spots[0]])
