@@ -31,6 +31,11 @@ def prepare(model: Model, device: Device) -> dict[str, Any]:
     return model.facts(quantised=not _gpu_providers(model, device))
 
 
+def folder(model: Model, device: Device) -> Path:
+    """Where the files beside its graphs are."""
+    return model.built(quantised=not _gpu_providers(model, device))
+
+
 def run(model: Model, graph: str, device: Device, **inputs: Array) -> list[Array]:
     with _loading:
         session = _session(model, graph, device)

@@ -21,6 +21,21 @@ def to_boxes(corners: Array, size: ArrayLike, *, nearest: bool = False) -> Array
     return np.concatenate([starts, np.maximum(ends - starts, 1)], -1).astype(int)
 
 
+def to_corners(boxes: Sequence[Box] | Array, size: Sequence[int] | Array) -> Array:
+    return np.array([(x, y, x + width, y + height) for x, y, width, height in boxes]) / np.tile(size, 2)
+
+
+def ious(corners: Array, others: Array) -> Array:
+    """(len(corners), len(others)): the area that each pair shares, over the area that it covers."""
+    starts, ends = (
+        np.maximum(corners[:, None, :2], others[:, :2]),
+        np.minimum(corners[:, None, 2:], others[:, 2:]),
+    )
+    shared = np.maximum(ends - starts, 0).prod(axis=2)
+    areas, other_areas = ((one[:, 2:] - one[:, :2]).prod(axis=1) for one in (corners, others))
+    return shared / np.maximum(areas[:, None] + other_areas - shared, 1e-12)
+
+
 def area_weights(sides: Array) -> Array:
     """(R,): paper A's W_i, each region's share of the summed areas, from (R, 2) widths and heights."""
     areas = sides.prod(axis=1)

@@ -23,6 +23,7 @@ BUILT_IN = {
     "paper": "roi_qdrant.profiles.paper:PaperProfile",
     "semantic": "roi_qdrant.profiles.semantic:SemanticProfile",
     "keypoints": "roi_qdrant.profiles.keypoints:KeypointsProfile",
+    "words": "roi_qdrant.profiles.words:WordsProfile",
 }
 
 

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from roi_qdrant.encoders import Encoder, Tokens
-from roi_qdrant.features.boxes import to_boxes
+from roi_qdrant.features.boxes import to_boxes, to_corners
 from roi_qdrant.features.hot_spots import mask_corners
 from roi_qdrant.models import Array, Box, Features, Picture
 from roi_qdrant.profiles.semantic import regions
 from roi_qdrant.profiles.semantic.objects import box_weights
-from roi_qdrant.profiles.semantic.regions import color_vectors, encode, join, patch_canvas, pool, to_corners
+from roi_qdrant.profiles.semantic.regions import color_vectors, encode, join, patch_canvas, pool
 
 _CONTEXT_MARGIN = 0.25
 _GLANCE_PATCHES, _GLANCE_WEIGHT = 49, 0.3

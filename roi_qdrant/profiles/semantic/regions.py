@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from roi_qdrant.encoders import Encoder, Tokens
-from roi_qdrant.features.boxes import coverage, to_boxes
+from roi_qdrant.features.boxes import coverage, to_boxes, to_corners
 from roi_qdrant.features.codes import hsv_codes
 from roi_qdrant.features.color_moments import color_moments, to_hsv
 from roi_qdrant.features.hot_spots import mask_corners
@@ -108,10 +108,6 @@ def _pack_labels(labels: Array) -> Array:
     columns = min(labels.shape[1], room // rows, 255)
     fitted = cv2.resize(labels.astype(np.uint8), (columns, rows), interpolation=cv2.INTER_NEAREST_EXACT)
     return np.r_[rows, columns, fitted.ravel(), np.zeros(room - fitted.size)].astype(np.uint8)
-
-
-def to_corners(boxes: Sequence[Box], size: Sequence[int] | Array) -> Array:
-    return np.array([(x, y, x + width, y + height) for x, y, width, height in boxes]) / np.tile(size, 2)
 
 
 def _shares(amounts: Array) -> Array:

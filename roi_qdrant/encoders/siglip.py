@@ -1,0 +1,67 @@
+"""SigLIP 2, which puts pictures, parts of pictures and text in one space."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from roi_qdrant.encoders import runtime
+from roi_qdrant.encoders.model import CONFIG, WEIGHTS, Model
+from roi_qdrant.encoders.runtime import Device
+from roi_qdrant.errors import InputError
+from roi_qdrant.features.vectors import unit
+from roi_qdrant.models import Array
+
+DEFAULT_MODEL = "google/siglip2-base-patch16-224"
+WIDTH, PATCH_SIDE, GRID, TEXT_LENGTH = 768, 16, (14, 14), 64
+
+
+@dataclass(frozen=True)
+class Siglip:
+    model: str = DEFAULT_MODEL
+    device: Device = "auto"
+
+    @property
+    def files(self) -> Model:
+        return Model("siglip", self.model, (WEIGHTS, CONFIG, "tokenizer.model"), "words:model")
+
+    def tokens(self, pixels: Array) -> Array:
+        """(patches, WIDTH), row by row. The picture is squeezed into a square, as in training."""
+        patches = runtime.as_patches(pixels, GRID, PATCH_SIDE)
+        return runtime.run(self.files, "image.onnx", self.device, pixels=patches)[0]
+
+    def pool(self, tokens: Array, shares: Array) -> Array:
+        """A unit vector for each row of (R, patches): how much of each patch it may look at."""
+        focus = np.log(np.maximum(shares, 1e-30), dtype=np.float32)
+        return unit(runtime.run(self.files, "pooling.onnx", self.device, tokens=tokens, focus=focus)[0])
+
+    def token_ids(self, text: str) -> list[int]:
+        """Padded to the one length that the model knows. It was trained on lower case."""
+        tokenizer, _ = _lexicon(self.files, self.device)
+        ids = tokenizer.encode(text.lower())
+        if len(ids) >= TEXT_LENGTH:
+            raise InputError(
+                f"these words are {len(ids)} tokens long, and the model reads {TEXT_LENGTH - 1}: "
+                "say it in about 40 words or fewer"
+            )
+        return [*ids, tokenizer.eos_id()] + [tokenizer.pad_id()] * (TEXT_LENGTH - 1 - len(ids))
+
+    def embeddings(self, text: str) -> Array:
+        rows = _lexicon(self.files, self.device)[1][self.token_ids(text)]
+        return rows["levels"] * rows["step"][:, None]
+
+    def read(self, text: str) -> Array:
+        return unit(runtime.run(self.files, "text.onnx", self.device, embeddings=self.embeddings(text))[0][0])
+
+
+@cache
+def _lexicon(files: Model, device: Device) -> tuple[Any, Array]:
+    folder = runtime.folder(files, device)
+    from sentencepiece import SentencePieceProcessor
+
+    try:
+        tokenizer = SentencePieceProcessor(model_proto=(folder / "tokenizer.model").read_bytes())
+        return tokenizer, np.load(folder / "vocabulary.npy", mmap_mode="r")
+    except (OSError, RuntimeError, ValueError, EOFError) as error:
+        raise runtime.damaged(folder / "tokenizer.model", error) from error

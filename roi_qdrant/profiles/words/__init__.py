@@ -1,0 +1,3 @@
+"""The `words` part: what holds this kind of thing?"""
+
+from roi_qdrant.profiles.words.profile import WordsProfile as WordsProfile
