@@ -74,14 +74,11 @@ class _Words:
 
 def _is_nested(matrix: Array, slack: float) -> bool:
     """Whether one lies within the other, or turns about its centre. A camera that moves gives neither."""
-    if not _LEAST_SHARE <= abs(np.linalg.det(matrix)) <= 1 / _LEAST_SHARE:
+    if not _LEAST_SHARE <= abs(cv2.determinant(matrix)) <= 1 / _LEAST_SHARE:
         return False
-    there, back = (
-        cv2.perspectiveTransform(_CORNERS, one)[0] - 0.5 for one in (matrix, np.linalg.inv(matrix))
-    )
-    return bool(
-        min(np.abs(there).max() - 0.5, np.abs(back).max() - 0.5, np.abs(there.mean(axis=0)).max()) < slack
-    )
+    there, back = (cv2.perspectiveTransform(_CORNERS, one) - 0.5 for one in (matrix, cv2.invert(matrix)[1]))
+    overhang = min(cv2.norm(there, cv2.NORM_INF), cv2.norm(back, cv2.NORM_INF)) - 0.5
+    return min(overhang, max(map(abs, cv2.mean(there)))) < slack
 
 
 def _orientation(corners: Array) -> int | None:
