@@ -63,7 +63,7 @@ def main(photos: list[Path], large: Path | None, scratch: Path) -> None:
                 "Search for one that is not": lambda at: index.search(absent[at]),
                 'Search with verify="off"': lambda at: index.search(absent[at], verify="off"),
             })  # fmt: skip
-        heading(f"Among {len(index)}", "ms", "SIFT calls")
+        heading(f"Among {index.info().images}", "ms", "SIFT calls")
     for name, ms in times.items():
         row(name, f"{ms:.1f}", f"{ms / times['SIFT']:.2f}")
     alone, both = (disk_bytes(photos, name, scratch / name) for name in ("visual", "visual+keypoints"))
