@@ -1,24 +1,28 @@
 """From suspects to groups. Each member is a copy of its group's best, so no chain joins two pictures."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from roi_qdrant.batching import batched
 from roi_qdrant.duplicates.stock import NewFile, Stock
-from roi_qdrant.errors import ImageError
+from roi_qdrant.errors import ImageError, RoiQdrantError
 from roi_qdrant.filters.tree import Filter
-from roi_qdrant.ingest.pool import Workers
+from roi_qdrant.ingest.pool import LocalWorkers, local_workers
 from roi_qdrant.models import ImageId
 from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress
-from roi_qdrant.search.copies import Relation
+from roi_qdrant.search.copies import Kin, Relation
 from roi_qdrant.store.finder import Finder
 
 _LOOKED_UP = 48
 _LEAST_SHARED = 0.04  # of an image's score against itself: about four of the words that are looked up
+_WORTH_WORKERS = 200  # images: for fewer, starting the processes takes longer than the work
+_AHEAD = 4  # comparisons that wait for each worker
 Group = dict[int, Relation]
 
 
@@ -41,7 +45,7 @@ def find_duplicates(
     library: Library,
     files: Sequence[NewFile] | None,
     filter: Filter | None,
-    workers: Workers,
+    workers: LocalWorkers,
     progress: Progress,
     unreadable: Callable[[ImageError], object],
 ) -> list[list[Duplicate]]:
@@ -49,8 +53,12 @@ def find_duplicates(
     wanted = None if files is None else stock.add(files, workers, unreadable)
     if not stock.shots:
         return []
-    grouping = _Grouping(library, stock, filter, progress)
-    groups = [*(grouping.of_all() if wanted is None else grouping.around(wanted))]
+    is_large = len(stock.shots if wanted is None else wanted) >= _WORTH_WORKERS
+    grouping = _Grouping(library, stock, filter, workers if is_large else local_workers(0), progress)
+    try:
+        groups = [*(grouping.of_all() if wanted is None else grouping.around(wanted))]
+    except BrokenExecutor:
+        raise RoiQdrantError("a worker died, perhaps for lack of memory: try fewer workers") from None
     records = stock.records(image for group in groups for image in group)
 
     def member(image: int, relation: Relation) -> Duplicate:
@@ -66,8 +74,11 @@ def find_duplicates(
 
 
 class _Grouping:
-    def __init__(self, library: Library, stock: Stock, filter: Filter | None, progress: Progress) -> None:
-        self._stock, self._progress = stock, progress
+    def __init__(
+        self, library: Library, stock: Stock, filter: Filter | None, workers: LocalWorkers, progress: Progress
+    ) -> None:
+        self._stock, self._workers, self._progress = stock, workers, progress
+        workers.expect(workers.size)
         self._copies, self.sizes = stock.copies()
         self._part, self._finder = library.parts.keypoints, Finder(library.store, filter)
         self._numbers = {key: number for number, key in enumerate(stock.keys)}
@@ -81,11 +92,14 @@ class _Grouping:
     def around(self, wanted: Sequence[int]) -> Iterator[Group]:
         """The groups that hold any of these."""
         relatives: dict[int, set[int]] = defaultdict(set)
-        for done, image in enumerate(wanted, 1):
-            family = {image, *self._copies.of(image, sorted(self._suspects(image) - {image}))}
-            for one in family:
-                relatives[one] |= family
-            self._progress("Looking for copies", done, len(wanted))
+        done = 0
+        for batch in batched(wanted, _AHEAD * self._workers.size + 1):
+            cases = {image: self._compare(image, sorted(self._suspects(image) - {image})) for image in batch}
+            for image, case in cases.items():
+                family = {image, *case.result()}
+                for one in family:
+                    relatives[one] |= family
+            self._progress("Looking for copies", done := done + len(batch), len(wanted))
         asked = {*wanted}
         return (group for group in self._groups(relatives, relatives.__getitem__) if asked & group.keys())
 
@@ -93,23 +107,43 @@ class _Grouping:
         order = sorted(images, key=self._worth)
         left = {image: place for place, image in enumerate(order)}
         frames: dict[int, set[int]] = defaultdict(set)
-        for done, best in enumerate(order, 1):
-            self._progress("Comparing", done, len(order))
-            if best not in left:
-                continue
-            suspects = [one for one in suspects_of(best) | frames[best] if one in left and one != best]
-            kin = self._copies.of(best, sorted(suspects, key=left.__getitem__))
+        pending: deque[tuple[set[int], int, Future[dict[int, Kin]]]] = deque()
+
+        def settle() -> Iterator[Group]:
+            _, best, future = pending.popleft()
+            kin = future.result()
             # A picture with bars or a caption has more pixels than its original, yet should follow it.
-            inner = [one for one in kin if kin[one].is_framed and left[one] > left[best]]
-            if inner:
+            if inner := [one for one in kin if kin[one].is_framed and left[one] > left[best]]:
                 frames[inner[0]].add(best)
-                continue
-            group: Group = {best: "best"}
-            group |= {one: kin[one].relation for one in kin}
-            for image in group:
+                return
+            for image in (best, *kin):
                 del left[image]
             if kin:
-                yield group
+                yield {best: "best", **{one: kin[one].relation for one in kin}}
+
+        def settle_about(images: set[int]) -> Iterator[Group]:
+            """Comparisons that share no image run side by side, and end as they would in turn."""
+            while any(images & held for held, _, _ in pending):
+                yield from settle()
+
+        for done, best in enumerate(order, 1):
+            self._progress("Comparing", done, len(order))
+            yield from settle_about({best})
+            if best not in left:
+                continue
+            suspects = (suspects_of(best) | frames[best]) - {best}
+            yield from settle_about(suspects)
+            if not (others := sorted((one for one in suspects if one in left), key=left.__getitem__)):
+                del left[best]
+                continue
+            pending.append(({best, *others}, best, self._compare(best, others)))
+            if len(pending) > _AHEAD * self._workers.size:
+                yield from settle()
+        while pending:
+            yield from settle()
+
+    def _compare(self, best: int, others: list[int]) -> Future[dict[int, Kin]]:
+        return self._workers.call(self._copies.case(best, others))
 
     def _worth(self, image: int) -> tuple[Any, ...]:
         """Lower is better. Of equal files, the one that is indexed and has no "copy" in its name."""
@@ -119,7 +153,7 @@ class _Grouping:
 
     def _suspects(self, image: int) -> set[int]:
         twins = self._twins[self._stock.shots[image].content]
-        return {*twins, *self._copies.thumbnails.neighbours(image), *self._sharing_words(image)}
+        return {*twins, *self._copies.thumbnails.alike(image), *self._sharing_words(image)}
 
     def _sharing_words(self, image: int) -> list[int]:
         if self._part is None or not (blobs := self._stock.keypoints([image])):

@@ -161,11 +161,11 @@ class Reading(Handle):
         Nothing is changed. `unreadable` is called for each file that cannot be read, in place of raising.
         """
         from roi_qdrant.duplicates import find_duplicates
-        from roi_qdrant.ingest.pool import choose_workers
+        from roi_qdrant.ingest.pool import local_workers
 
         new = [files] if isinstance(files, str | bytes | os.PathLike) else files
         wanted = self._filter(filter, where)
-        with closing(choose_workers(workers)) as pool, progress_bar(progress) as tell:
+        with closing(local_workers(workers)) as pool, progress_bar(progress) as tell:
             return self._read(lambda library: find_duplicates(library, new, wanted, pool, tell, unreadable))
 
     def get(self, image_id: ImageId) -> StoredImage | None:

@@ -5,7 +5,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing, contextmanager
 from itertools import chain, count, islice
@@ -40,23 +40,36 @@ class Workers(Protocol):
         """Stop at once. A later `submit` starts afresh."""
 
 
+class LocalWorkers(Workers, Protocol):
+    """Those on this machine, which can do other work than extraction."""
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
+
+    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
+        return self.call(run_tasks, parts, tasks)
+
+
 def choose_workers(workers: int | None, ray: bool | str = False) -> Workers:
     """None: one process a core. 0: none, extracting in the caller's own. `ray` is a cluster's address."""
     if ray:
         from roi_qdrant.ingest.ray_workers import RayWorkers
 
         return RayWorkers("auto" if ray is True else ray)
+    return local_workers(workers)
+
+
+def local_workers(workers: int | None) -> LocalWorkers:
     if workers is not None and not (isinstance(workers, int) and 0 <= workers <= MAX_WORKERS):
         raise InputError(f"workers must be a whole number from 0 to {MAX_WORKERS}, not {workers!r}")
     return _InProcess() if workers == 0 else _Processes(workers)
 
 
-class _InProcess:
+class _InProcess(LocalWorkers):
     size = 0
 
-    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = Future()
-        future.set_result(run_tasks(parts, tasks))
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+        future: Future[T] = Future()
+        future.set_result(function(*arguments))
         return future
 
     def expect(self, tasks: int) -> None:
@@ -66,7 +79,7 @@ class _InProcess:
         pass
 
 
-class _Processes:
+class _Processes(LocalWorkers):
     """Loky, unlike multiprocessing, does not run the user's script again in each worker."""
 
     def __init__(self, size: int | None) -> None:
@@ -86,7 +99,7 @@ class _Processes:
             self.close()
             self._needed = tasks
 
-    def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
+    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         import loky
 
         self._executor = self._executor or loky.ProcessPoolExecutor(
@@ -98,9 +111,9 @@ class _Processes:
         )
         try:
             with _ctrl_c_held():
-                return self._executor.submit(run_tasks, parts, tasks)
+                return self._executor.submit(function, *arguments)
         except BrokenExecutor as error:
-            future: Future[list[Outcome]] = Future()
+            future: Future[T] = Future()
             future.set_exception(error)
             return future
 

@@ -75,6 +75,15 @@ def test_copies_are_grouped_and_labelled_and_look_alikes_are_not(place, folder, 
     assert folded == [{*expected}]
 
 
+def test_workers_find_the_same_groups(tmp_path, folder, monkeypatch):
+    monkeypatch.setattr("roi_qdrant.duplicates.grouping._WORTH_WORKERS", 0)
+    others = [ImageRecord(photo(seed)[cut:, cut:]) for seed in range(10, 16) for cut in (0, 40, 80)]
+    with ImageIndex.open(tmp_path, profile="visual+keypoints") as index:
+        index.ingest([folder, *others], workers=0)
+        groups = index.duplicates(workers=2)
+        assert len(groups) == 7 and groups == index.duplicates(workers=0)
+
+
 def test_new_files_are_checked_against_the_index_and_not_added(tmp_path, folder):
     save(photo(1)[30:330, 20:400], tmp_path / "new" / "cut.jpg")
     save(

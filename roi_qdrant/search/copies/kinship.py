@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
@@ -53,6 +54,13 @@ class Copies:
     ) -> None:
         self.thumbnails = Thumbnails(thumbnails, sizes)
         self._shots, self._sizes, self._keypoints = shots, sizes, keypoints
+        self._cells = thumbnails
+
+    def case(self, best: int, others: Sequence[int]) -> Callable[[], dict[int, Kin]]:
+        """`of`, with all that it needs fetched, for another process to run."""
+        images = [best, *others]
+        shots, blobs = [self._shots[one] for one in images], self._keypoints and self._keypoints(images)
+        return partial(_solve, images, shots, self._cells[images], self._sizes[images], blobs)
 
     def of(self, best: int, others: Sequence[int]) -> dict[int, Kin]:
         """Those of the others that are copies of `best`, in the order given."""
@@ -89,3 +97,13 @@ class Copies:
 
         blobs = dict(self._keypoints([best, *others]))
         return dict(overlaps(blobs.pop(best), blobs, self._sizes, best)) if best in blobs else {}
+
+
+def _solve(
+    images: list[int], shots: list[Shot], thumbnails: Array, sizes: Array, blobs: Mapping[int, Blobs] | None
+) -> dict[int, Kin]:
+    def keypoints(places: Sequence[int]) -> dict[int, Blobs]:
+        return {place: blobs[images[place]] for place in places if blobs and images[place] in blobs}
+
+    kin = Copies(shots, thumbnails, sizes, keypoints if blobs else None).of(0, range(1, len(images)))
+    return {images[place]: one for place, one in kin.items()}

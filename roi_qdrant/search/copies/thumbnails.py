@@ -58,10 +58,11 @@ class Thumbnails:
             if sure[one] or errors[one].min() <= _MEAN_SLACK
         }
 
-    def neighbours(self, image: int) -> list[int]:
-        """The few that may be alike, without a look at every image."""
+    def alike(self, image: int) -> list[int]:
+        """The others that pass a glance, found without a look at every image."""
         count, found, _ = self._tree.radiusSearch(self._rings[image, None], _RING_SLACK**2, _MOST_NEIGHBOURS)
-        return found[0, :count].tolist()
+        near = found[0, :count]
+        return [*self.glance(image, near[near != image])] if count > 1 else []
 
     @cached_property
     def _rings(self) -> Array:
