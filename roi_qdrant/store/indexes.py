@@ -28,7 +28,8 @@ def covering(manifest: Manifest, records: Sequence[StoredImage]) -> Manifest:
             room -= 1
         indexes[key] = merge_schemas(indexes.get(key, schema), schema)
     bulky = set(manifest.bulky_fields).union(*map(bulky_fields, metadata))
-    return replace(manifest, indexes=indexes, bulky_fields=sorted(bulky))
+    several = manifest.several_images or any(record.image_number for record in records)
+    return replace(manifest, indexes=indexes, bulky_fields=sorted(bulky), several_images=several)
 
 
 def index_changes(old: Manifest, new: Manifest) -> Iterator[tuple[Level, str, IndexType | None]]:

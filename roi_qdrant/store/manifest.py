@@ -35,6 +35,7 @@ class Manifest:
     further_parts: list[Json] = field(default_factory=list)
     indexes: dict[str, str | None] = field(default_factory=dict)  # None: mixed types, so no index
     bulky_fields: list[str] = field(default_factory=list)  # too long to repeat on region points
+    several_images: bool = False  # whether any attached point has had more than one
     text_fields: list[str] | None = None  # None: every text field
     texts_pending: bool = False  # while some images may still have the words of other fields
     host: str | None = None  # the collection last attached

@@ -107,8 +107,9 @@ class Reader:
     def fetch_points(self, keys: Sequence[Key], blobs: Sequence[str]) -> dict[Key, list[Found]]:
         """As `fetch`, with all the images of each attached point. The first tells if there are more."""
         found = {image.key: [image] for image in self.fetch(keys, blobs)}
+        may_lack_first = self.manifest.several_images
         unsure = (
-            key for key in keys if (found[key][0].image_number == 1 if key in found else self.manifest.host)
+            key for key in keys if (found[key][0].image_number == 1 if key in found else may_lack_first)
         )
         filters = _any_of("places", map(place_of_point, unsure))
         later = [key for filter in filters for key, _ in self._engine.scroll("images", (), filter.json)]

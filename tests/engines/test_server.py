@@ -71,7 +71,7 @@ def test_strict_mode_is_read_for_each_collection_and_its_refusals_are_told(serve
 
 
 def test_fields_past_the_allowed_number_of_indexes_go_without(server, shared_photos, caplog):
-    server.strict = models.StrictModeConfig(enabled=True, max_payload_index_count=5)
+    server.strict = models.StrictModeConfig(enabled=True, max_payload_index_count=6)
     with server.open() as index:
         assert index.ingest(records(shared_photos, 1), workers=0).added == 1
         index.ingest(ImageRecord(shared_photos / "001.jpg", 1, {"shop": 0.5}), workers=0)

@@ -124,7 +124,7 @@ def test_damaged_exif_does_not_lose_the_picture(kind, recwarn):
 def test_the_command_and_its_workers_keep_libtiff_quiet(cli, tmp_path):
     data = saved(photo(), "TIFF", compression="tiff_lzw")
     (tmp_path / "a.tif").write_bytes(data[:100] + b"\xff" * 400 + data[500:])
-    script = "from roi_qdrant.ingest.pool import *; from roi_qdrant.profiles import *;"
+    script = "from roi_qdrant.ingest.pool import extract_all; from roi_qdrant.profiles import resolve_parts;"
     script += "print(*extract_all(resolve_parts('visual'), ['a.tif'], workers=1))"
     pooled = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert "damaged" in pooled.stdout and pooled.stderr == ""
