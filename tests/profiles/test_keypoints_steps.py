@@ -11,6 +11,7 @@ from roi_qdrant.profiles.keypoints.codec import KEYPOINTS, pack_keypoints, unpac
 from roi_qdrant.profiles.keypoints.detection import find_peaks, scale_space
 from roi_qdrant.profiles.keypoints.extraction import stored_keypoints
 from roi_qdrant.profiles.keypoints.geometry import area_of, fit, moved, overlap
+from roi_qdrant.profiles.keypoints.occurrences import more_boxes
 from roi_qdrant.profiles.keypoints.verification import by_pixels
 from tests.profiles.keypoint_photos import SIZE, busy, corners, lettered, placed
 
@@ -169,3 +170,14 @@ def test_plain_and_thin_pictures_match_nothing(pixels):
     assert not is_verified(asked(pixels), stored(pixels))
     assert not is_verified(asked(pixels), stored(busy(2)))
     assert not is_verified(asked(busy(2)), stored(pixels))
+
+
+def test_each_occurrence_is_boxed_once_and_a_sibling_is_not():
+    shelf, logo = busy(2, (720, 480)), busy(1)[40:200, 60:260]
+    boxes = [(20, 30, 200, 160), (220, 30, 200, 160), (480, 250, 150, 120)]
+    for x, y, *size in boxes:
+        shelf = placed(logo, corners(size) + np.array([x, y]), shelf)
+    sibling = placed(busy(3)[:120, :130], corners((130, 120)) + np.array([35, 20]), logo.copy())
+    first = verify(asked(logo), stored(placed(sibling, corners((200, 160)) + np.array([100, 280]), shelf)))
+    assert np.abs(np.subtract(sorted([first.box, *more_boxes(first)]), boxes)).max() <= 3
+    assert more_boxes(verify(asked(logo), stored(busy(1)))) == []

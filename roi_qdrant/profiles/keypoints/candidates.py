@@ -14,11 +14,16 @@ from roi_qdrant.profiles.keypoints.vocabulary import AXES, WORDS, vocabulary, wo
 
 Sparse = tuple[list[int], list[float]]
 
-BURST_POWER, LENGTH_POWER = 0.3, 0.25
-PROBED_WORDS, PROBE_COOLNESS, LEAST_PROBED = 4, 0.06, 0.12
-FULL_SCALE, SCALE_POWER = 5.0, 1.5
-DEPTH, TILE_DEPTH, TILE_KEYPOINTS = 120, 12, 400
-VOTERS, LEAST_BELIEF = 20, 0.1
+BURST_POWER = 0.3  # 0.5 would count a burst as one word, but a repeated pattern is evidence too
+LENGTH_POWER = 0.25  # a large picture meets more words by chance, yet may hold the query in one corner
+PROBED_WORDS = 4  # for each keypoint, since another view often falls just across a word's border
+PROBE_COOLNESS = 0.06  # the cost at which a neighbouring word is about e times less likely
+LEAST_PROBED = 0.12  # each word is a list for Qdrant to read, and lighter ones barely change the order
+FULL_SCALE, SCALE_POWER = 5.0, 1.5  # pixels; a keypoint this coarse survives in a much smaller copy
+DEPTH, TILE_DEPTH = 120, 12  # words only shortlist, and the vote is cheap enough to sort this many
+TILE_KEYPOINTS = 400  # about as many as a stored photo has
+VOTERS = 20  # pairs an image; the work grows with the cube of it
+LEAST_BELIEF = 0.1  # weaker pairs would take voters' places and add nothing
 
 
 def word_vector(blob: bytes) -> Sparse:

@@ -12,12 +12,14 @@ from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
 KEYPOINTS, THUMBNAIL = "points", "thumbnail"  # the names of the blobs
 HEADER = np.dtype([("width", "<u2"), ("height", "<u2")])
 RECORD = np.dtype([("code", "<u8"), ("pose", "<u4")])
-PLACES, ANGLES, SCALES, SCALES_AN_OCTAVE = 1024, 64, 32, 5
+PLACES, ANGLES, SCALES = 1024, 64, 32  # with the flip they fill 32 bits
+SCALES_AN_OCTAVE = 5  # finer than the detector measures, and still six octaves in all
 POSE = (PLACES, PLACES, SCALES, ANGLES, 2)
 """The digits of a pose: x, y, scale, angle, and whether it is flipped."""
 
-THUMBNAIL_PIXELS, THUMBNAIL_BYTES = 42, 7  # for each keypoint that the picture may keep
-QUALITIES = (85, 70, 55, 40, 28, 18)
+THUMBNAIL_PIXELS = 42  # for each keypoint that the picture may keep: 128 × 128 for a usual photo
+THUMBNAIL_BYTES = 7  # likewise, so that the thumbnail is the smaller of the two blobs
+QUALITIES = (85, 70, 55, 40, 28, 18)  # below the last, JPEG's blocks pass for edges
 
 
 def pack_keypoints(keypoints: Keypoints) -> bytes:

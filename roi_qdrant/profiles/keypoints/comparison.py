@@ -14,13 +14,15 @@ import numpy as np
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.overlay import Overlay
 
-BLUR, WINDOW = 0.8, (7, 7)
+BLUR = 0.8  # pixels; forgives JPEG's noise and an alignment that is slightly off
+WINDOW = (7, 7)  # about a letter of a label, so that another word shows as a difference
 FAINT = 6.0  # grey levels across two pixels; an edge this strong counts half
 MIDDLE = 0.6  # of the way in from the rim, where a pixel counts in full
-RAREST = 0.03
-GREY_SPREAD = 2e-4
-LEAST_SPREAD = 2e-3
-DIFFERING, SPECK = 0.4, 0.08
+RAREST = 0.03  # of the area; a rarer colour weighs no more, or specks would decide
+GREY_SPREAD = 2e-4  # the variance of colour that JPEG leaves in a grey picture
+LEAST_SPREAD = 2e-3  # two nearly colourless pictures are alike, whatever their noise
+DIFFERING = 0.4  # a neighbourhood's mean cosine; blur and noise leave more
+SPECK = 0.08  # of a side; a thinner difference is a seam of the alignment
 
 
 @dataclass(frozen=True)

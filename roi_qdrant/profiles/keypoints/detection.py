@@ -12,14 +12,15 @@ import numpy as np
 
 from roi_qdrant.models import Array
 
-STEPS = 3  # levels in an octave
-FIRST_BLUR = 1.05
-CAMERA_BLUR = 0.5
-SMALLEST_LEVEL = 12
+STEPS = 3  # levels in an octave; with fewer, peaks fall between them
+FIRST_BLUR = 1.05  # fine enough for small print without doubling the picture, as SIFT does
+CAMERA_BLUR = 0.5  # what a sharp picture has already
+SMALLEST_LEVEL = 12  # pixels; a smaller level is all border
 LEAST_CONTRAST = 0.8  # in grey levels; below it a peak is noise or a JPEG block
-PER_CELL = 6
+PER_CELL = 6  # keypoints, so that a cell has a choice and a caption fills few cells
 DIFFERENCE_BLUR = 0.15  # the variance that a finite difference adds
-SCALE_POWER, MERIT_POWER = 0.4, 0.6
+SCALE_POWER = 0.4  # coarse peaks are preferred, since they survive shrinking
+MERIT_POWER = 0.6  # under 1, so that a faint cell's best can beat a bold cell's tenth
 
 _ALONG = np.array([[1, -2, 1]], np.float32)
 _ACROSS = np.array([[1, 0, -1], [0, 0, 0], [-1, 0, 1]], np.float32) / 4

@@ -12,10 +12,11 @@ from roi_qdrant.profiles.keypoints.detection import Peaks, find_peaks, scale_spa
 from roi_qdrant.profiles.keypoints.patches import LENGTH, directions, gradient_vectors, shaped
 from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
 
-LEAST_AREA, MOST_AREA = 90_000, 1_000_000
-MOST_ENLARGEMENT = 3.0
-LONGEST_SIDE = 4096
-USUAL_AREA, USUAL_COUNT = 500 * 375, 384
+LEAST_AREA = 90_000  # a smaller picture is enlarged, which brings out its fine keypoints
+MOST_AREA = 1_000_000  # bounds the time and the bytes, and keeps enough of a paste at 2%
+MOST_ENLARGEMENT = 3.0  # more would only find the pixels' own corners
+LONGEST_SIDE = 4096  # so that a strip's stored places are right to two pixels
+USUAL_AREA, USUAL_COUNT = 500 * 375, 384  # 4.6 KB, of which a tenth of the picture still has dozens
 QUERY_SURPLUS = 1.7
 """A query keeps more keypoints than a stored image, so that those of its copy are among them."""
 

@@ -11,11 +11,11 @@ from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.extraction import Keypoints
 from roi_qdrant.profiles.keypoints.matching import Lead, Matcher, Pairs, firsts
 
-SLACKS = (3.0, 2.0, 1.5, 1.0)  # of the tolerance, round by round
-TOLERANCE, TOLERANCE_A_SCALE = 2.0, 0.35  # pixels
-FRAME_SLACK = 0.55
-STIFF_SHAPE, STIFF_PERSPECTIVE = 0.02, 0.05
-MOST_STRETCH = 3.5
+SLACKS = (3.0, 2.0, 1.5, 1.0)  # of the tolerance, round by round; a first fit is right only near its pairs
+TOLERANCE, TOLERANCE_A_SCALE = 2.0, 0.35  # pixels; a coarse keypoint is placed less exactly
+FRAME_SLACK = 0.55  # about 30 degrees, or a scale that is off by 1.7
+STIFF_SHAPE, STIFF_PERSPECTIVE = 0.02, 0.05  # in pairs: enough to settle what a few leave open
+MOST_STRETCH = 3.5  # a slant of 73 degrees, past which descriptors match only by chance
 SPOT = 5.0  # pixels; pairs within one count once
 
 

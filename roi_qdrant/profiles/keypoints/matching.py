@@ -11,10 +11,12 @@ from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.extraction import Keypoints
 from roi_qdrant.profiles.keypoints.vocabulary import NearWords, vocabulary
 
-VOTERS, NEAR_WORDS = 64, 12
-TURN_SLACK, PLACE_SLACK = 0.6, 0.35
+VOTERS = 64  # the best pairs; the work grows with the cube of it
+NEAR_WORDS = 12  # for each keypoint in the vote, where a further word costs next to nothing
+TURN_SLACK, PLACE_SLACK = 0.6, 0.35  # loose, since perspective turns and scales each place differently
 NEAREST_VOTER = 4.0  # pixels; nearer keypoints describe the same spot
-COMMONNESS, EVEN_ODDS, SOFTNESS = 0.5, 0.38, 0.05
+EVEN_ODDS, COMMONNESS = 0.38, 0.5  # a pair is half believed at the first, plus this share of its commonness
+SOFTNESS = 0.05  # about what packing a descriptor does to a similarity
 
 
 @dataclass(frozen=True, eq=False)

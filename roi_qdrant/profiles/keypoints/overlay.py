@@ -12,9 +12,10 @@ from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.extraction import resized
 from roi_qdrant.profiles.keypoints.geometry import moved, overlap, scaling, zoom_at
 
-MOST_PIXELS, LEAST_PIXELS = 128 * 128, 60
-BACKDROP_SHARE = 0.6  # of the rim
-BACKDROP_EVENNESS, SUBJECT_CONTRAST = 4, 16  # grey levels
+MOST_PIXELS = 128 * 128  # all that a usual thumbnail holds
+LEAST_PIXELS = 60  # fewer agree by chance
+BACKDROP_SHARE = 0.6  # of the rim; the subject may touch the rest
+BACKDROP_EVENNESS, SUBJECT_CONTRAST = 4, 16  # grey levels: above JPEG's noise, and above a soft shadow
 
 
 class Sight:

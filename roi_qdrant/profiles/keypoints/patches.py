@@ -16,13 +16,15 @@ from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.detection import Peaks, stride_of
 
-DIRECTIONS = 36
+DIRECTIONS = 36  # bins, as in SIFT
 DIRECTION_SIDE, DIRECTION_RADIUS = 9, 3.6  # samples, and multiples of the keypoint's scale
-SIDE, RADIUS = 16, 7.0
-POOLS, PLANES = 6, 7
+SIDE, RADIUS = 16, 7.0  # likewise, for the descriptor: about one sample to a scale, so none is wasted
+POOLS = 6  # along a side; more than SIFT's 4, since the projection keeps only what helps
+PLANES = 7  # the gradient's strength, and three harmonics of its direction
 LENGTH = PLANES * POOLS * POOLS
-RIVAL_SHARE = 0.8
-SHAPE_RADIUS, STRETCH, MOST_STRETCH = 4.0, 0.4, 0.35
+RIVAL_SHARE = 0.8  # a direction this near the main one may win in another view
+SHAPE_RADIUS = 4.0  # multiples of the scale: the blob and its rim
+STRETCH, MOST_STRETCH = 0.4, 0.35  # one cautious step, to at most 2 to 1, for noise stretches a patch too
 
 
 def shaped(levels: list[Array], peaks: Peaks) -> Peaks:

@@ -16,9 +16,9 @@ from roi_qdrant.profiles.keypoints.extraction import stored_keypoints
 from roi_qdrant.profiles.keypoints.views import View
 
 WORDS = "words"
-HSV_BINS = (8, 3, 3)
+HSV_BINS = (8, 3, 3)  # coarse, since they only order what is not verified
 COLORS = Space(int(np.prod(HSV_BINS)))
-COLOR_SAMPLES = 48  # along a side
+COLOR_SAMPLES = 48  # along a side, which gives each bin some thirty
 
 
 class KeypointsProfile(Profile):

@@ -12,9 +12,10 @@ from roi_qdrant.profiles.keypoints.overlay import Overlay, Sight
 
 SHARES = 0.87 ** np.arange(14)
 """The sizes at which the inner picture is tried, as shares of the largest at which it fits."""
-TEMPLATE_SIDE, LEAST_SIDE = 14, 6
-LEAST_CORRELATION = 0.75
-POLISHING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)
+TEMPLATE_SIDE = 14  # pixels; coarse enough to forgive the step between two sizes
+LEAST_SIDE = 6  # a narrower template fits anywhere
+LEAST_CORRELATION = 0.75  # a true place gives more, so less is not worth comparing
+POLISHING = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-3)  # a true match settles in a few steps
 
 
 def slide(inner: Sight, outer: Sight) -> Array | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
@@ -10,18 +9,24 @@ import numpy as np
 from roi_qdrant.profiles.base import Finalists, Verdict
 from roi_qdrant.profiles.keypoints.candidates import votes
 from roi_qdrant.profiles.keypoints.codec import KEYPOINTS
+from roi_qdrant.profiles.keypoints.occurrences import more_boxes
 from roi_qdrant.profiles.keypoints.verdict import VERIFIED
-from roi_qdrant.profiles.keypoints.verification import Match, by_keypoints, by_pixels
+from roi_qdrant.profiles.keypoints.verification import (
+    LEAST_SUPPORT,
+    SAME_AGREEMENT,
+    Match,
+    by_keypoints,
+    by_pixels,
+)
 from roi_qdrant.profiles.keypoints.views import View
 
-UNJUDGED_SHARE = VERIFIED / 2
+UNJUDGED_SHARE = VERIFIED / 2  # leaves room for near misses between the unjudged and the verified
 VOTED, FAVOURITES = 160, 40
 """How many candidates vote, unless the lookups found more, and how many of the first part's best do."""
-PATIENCE, SLID = 6, 1
-"""Matching stops after this many candidates in a row without a verified one."""
-CHANCE_VOTES, STRONG_VOTES, MOST_MISSES = 0.8, 3.0, 24
-LEAST_MATCHED = 3
-LEAST_SUPPORT = 1.5
+PATIENCE = 8  # candidates in a row that match no better than chance; those after them seldom do
+MOST_MISSES = 24  # in a row without a verified one, for shared boilerplate always looks promising
+PROMISING_SUPPORT, FULL_SUPPORT = 3.0, 5.0  # chance seldom reaches the first, and hardly ever the second
+SLID = 1  # of the first part's best; sliding costs as much as matching ten
 
 
 def judge(query: View, finalists: Finalists) -> dict[int, Verdict]:
@@ -40,13 +45,13 @@ def judge(query: View, finalists: Finalists) -> dict[int, Verdict]:
         return by_keypoints(query, view(image), lead) if lead and lead.support > LEAST_SUPPORT else None
 
     matches: dict[int, Match | None] = {}
-    misses = 0
-    for image, support in _by_votes(query, {image: blobs[image][KEYPOINTS] for image in ranked}):
-        hopeless = support < CHANCE_VOTES and len(matches) >= LEAST_MATCHED
-        if hopeless or misses >= (MOST_MISSES if support > STRONG_VOTES else PATIENCE):
-            break
+    misses = duds = 0
+    for image in _by_votes(query, {image: blobs[image][KEYPOINTS] for image in ranked}):
         found = matches[image] = matched(image)
         misses = 0 if found and found.verified else misses + 1
+        duds = 0 if found and (found.verified or found.support > PROMISING_SUPPORT) else duds + 1
+        if duds == PATIENCE or misses == MOST_MISSES:
+            break
     # Words miss what has few keypoints, so the first part's best are matched whatever their votes.
     for place, image in enumerate(ranked):
         found = matches[image] = matches[image] if image in matches else matched(image)
@@ -54,22 +59,19 @@ def judge(query: View, finalists: Finalists) -> dict[int, Verdict]:
             found = matches[image] = by_pixels(query, view(image)) or found
         if not (found and found.verified):
             break
-    return {
-        image: _verdict(found, float(scores[image]))
-        for image, found in matches.items()
-        if found and found.score
-    }
+    return {image: _verdict(found, float(scores[image])) for image, found in matches.items() if found}
 
 
-def _by_votes(query: View, keypoints: dict[int, bytes]) -> Iterator[tuple[int, float]]:
+def _by_votes(query: View, keypoints: dict[int, bytes]) -> list[int]:
     images, supports = [*keypoints], votes(query.matcher, [*keypoints.values()])
-    return ((images[at], float(supports[at])) for at in np.argsort(-supports, kind="stable"))
+    return [images[at] for at in np.argsort(-supports, kind="stable")]
 
 
 def _verdict(match: Match, score: float) -> Verdict:
     if not match.verified:  # a near miss lifts the first part's score, and never up to VERIFIED
-        lifted = match.score + (1 - match.score / VERIFIED) * UNJUDGED_SHARE * score
-        return Verdict(lifted, box=match.box if match.score > UNJUDGED_SHARE else None)
+        lift = match.score * float(np.interp(match.support, (LEAST_SUPPORT, FULL_SUPPORT), (0, 1)))
+        lifted = lift + (1 - lift / VERIFIED) * UNJUDGED_SHARE * score
+        return Verdict(lifted, box=match.box if match.comparison.agreement > SAME_AGREEMENT else None)
     outline = tuple((x, y) for x, y in match.outline.round(1).tolist())
     points = [((x, y), (u, v)) for x, y, u, v in match.points.round(1).tolist()]
-    return Verdict(match.score, True, match.box, outline, points)
+    return Verdict(match.score, True, match.box, outline, points, more_boxes(match))

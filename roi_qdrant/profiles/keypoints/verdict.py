@@ -13,20 +13,23 @@ VERIFIED = 0.5
 
 LEAST_AGREEMENT, MOST_ASKED = 0.52, 0.9
 """A caption or a sticker leaves more agreement than the first, and shared boilerplate gives less."""
-LEAST_DETAIL, PLENTY = 25.0, 12.0
-PAPER, ASKED_OF_PAPER = (0.2, 0.42), 0.8
-RECOLORED = (0.68, 0.78)
-USUAL_COLOR_ODDS, LEAST_ODDS, MOST_ODDS = 6.5, 1.0, 11.0
-LEAST_CHANGE, ONE_SIDED = 0.005, 0.5
-SLIGHT_EVIDENCE = (4.0, 10.0)
+LEAST_DETAIL = 25.0  # pixels of crossing edges; a plainer picture fits too many others
+PLENTY = 12.0  # matched keypoints, about the most that chance aligns
+PAPER, ASKED_OF_PAPER = (0.2, 0.42), 0.8  # the flat share of a photo and of a page, whose lines agree anyhow
+RECOLORED = (0.68, 0.78)  # the agreement that sibling packages reach, and that a filtered copy keeps
+USUAL_COLOR_ODDS = 6.5  # what the colours of a true match add, and so what a grey picture is given
+LEAST_ODDS, MOST_ODDS = 1.0, 11.0  # a little better than even, and what an exact copy reaches
+LEAST_CHANGE = 0.005  # of the area; less is the noise of a thumbnail
+ONE_SIDED = 0.5  # three times the structure in one picture as in the other
+NEAR_ODDS, NEAR_SOFTNESS = -3.0, 3.0  # a sibling lies about here, and chance far below
 
 
 def score(evidence: float, comparison: Comparison) -> float:
-    """From 0 to 1. Under VERIFIED it says how near the match came, and is 0 for what chance gives."""
+    """From 0 to 1. Under VERIFIED it says how near the match came."""
     odds = _odds(evidence, comparison)
     if odds > LEAST_ODDS and comparison.agreement > _asked(evidence, comparison):
         return VERIFIED + (1 - VERIFIED) * min((odds - LEAST_ODDS) / (MOST_ODDS - LEAST_ODDS), 1)
-    return VERIFIED * _ramp(evidence, SLIGHT_EVIDENCE) / (1 + exp(-(odds + 9) / 5))
+    return VERIFIED / (1 + exp((NEAR_ODDS - odds) / NEAR_SOFTNESS))
 
 
 def painted_over(comparison: Comparison) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from roi_qdrant.profiles.keypoints.overlay import overlay
 from roi_qdrant.profiles.keypoints.sliding import polished, slide
 from roi_qdrant.profiles.keypoints.views import View
 
-LEAST_EVIDENCE = 2.5
-WORTH_POLISHING, FIRM_EVIDENCE = 0.4, 20.0
-SAME_AGREEMENT = 0.58
+LEAST_SUPPORT, LEAST_EVIDENCE = 1.5, 2.5  # both are about three pairs, the fewest that can disagree
+WORTH_POLISHING = 0.4  # the agreement of a true match that lies a pixel or two off
+FIRM_EVIDENCE = 20.0  # so many pairs already place it as well as the pixels would
+SAME_AGREEMENT = 0.58  # a captioned copy keeps more, and most other shots of a scene have less
 NO_PAIRS = Pairs(np.empty(0, int), np.empty(0, int), np.empty(0))
 
 
@@ -31,6 +32,7 @@ class Match:
     pairs: Pairs
     comparison: Comparison
     score: float
+    support: float = 0.0  # of the lead that it came from
 
     @property
     def verified(self) -> bool:
@@ -101,8 +103,8 @@ def by_keypoints(query: View, hit: View, lead: Lead) -> Match | None:
         return None
     found = _judged(query, hit, alignment.matrix, alignment.pairs)
     if found and not found.verified and alignment.evidence < FIRM_EVIDENCE:
-        return _polished(found) or found
-    return found
+        found = _polished(found) or found
+    return found and replace(found, support=lead.support)
 
 
 def by_pixels(query: View, hit: View) -> Match | None:

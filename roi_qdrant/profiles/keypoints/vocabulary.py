@@ -17,12 +17,12 @@ import numpy as np
 from roi_qdrant.features.vectors import load_arrays, unit
 from roi_qdrant.models import Array
 
-DIMENSIONS = 47
+DIMENSIONS = 47  # a sign for each, and the word's 17 bits, fill a code of 64
 CENTRES, AXES = 512, 8
 WORDS = CENTRES << AXES
 """More words would choose candidates better, but the inverted index pays about 50 bytes for each."""
-NEAR_CENTRES, DOUBTFUL_AXES = 3, 3
-CROSSING_COST = 0.8
+NEAR_CENTRES, DOUBTFUL_AXES = 3, 3  # 24 neighbouring words to choose the likeliest from
+CROSSING_COST = 0.8  # of crossing an axis, against that of moving to another centre
 PATH = Path(__file__).with_name("vocabulary.npz")
 
 
