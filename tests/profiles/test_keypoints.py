@@ -50,6 +50,15 @@ def test_a_box_is_outlined(index):
     assert np.abs(np.diff(hit.points, axis=1)).mean() < 1
 
 
+def test_a_mark_is_found_with_light_and_dark_swapped(index):
+    reversed_out = 255 - busy(3)
+    on_white = np.pad(reversed_out, ((30, 30), (30, 30), (0, 0)), constant_values=255)
+    for query, box in ((reversed_out, (100, 60, 150, 120)), (on_white, None)):
+        [hit] = index.search(query, box=box, verify="only")
+        assert hit.id == "photo3"
+        assert hit.box == pytest.approx(box or (0, 0, *SIZE), abs=2)
+
+
 def test_what_is_not_there_gives_nothing(index):
     for query in (busy(7), lettered(busy(7), 0, (120, 220)), np.zeros((50, 50, 3), np.uint8)):
         assert index.search(query, verify="only") == []

@@ -9,7 +9,7 @@ import numpy as np
 
 from roi_qdrant.models import Array
 from roi_qdrant.profiles.keypoints.detection import Peaks, find_peaks, scale_space, spread
-from roi_qdrant.profiles.keypoints.patches import LENGTH, directions, gradient_vectors, shaped
+from roi_qdrant.profiles.keypoints.patches import LENGTH, directions, gradient_vectors, negated, shaped
 from roi_qdrant.profiles.keypoints.vocabulary import vocabulary
 
 LEAST_AREA = 90_000  # a smaller picture is enlarged, which brings out its fine keypoints
@@ -79,14 +79,20 @@ def described_peaks(grey: Array, count: int, rivals: bool = False) -> tuple[Arra
 
 
 def stored_keypoints(pixels: Array) -> Keypoints:
-    return _keypoints(working_grey(pixels), 1, rivals=False)
-
-
-def query_keypoints(pixels: Array) -> Keypoints:
-    return _keypoints(working_grey(pixels), QUERY_SURPLUS, rivals=True)
-
-
-def _keypoints(grey: Array, surplus: float, rivals: bool) -> Keypoints:
-    size = grey.shape[1], grey.shape[0]
-    places, frames, vectors = described_peaks(grey, round(surplus * stored_count(size)), rivals)
+    size, places, frames, vectors = _described(pixels, 1, rivals=False)
     return Keypoints(size, places, frames, vocabulary().project(vectors))
+
+
+def query_keypoints(pixels: Array) -> tuple[Keypoints, Keypoints]:
+    """Those of the picture, and those of its negative."""
+    size, places, frames, vectors = _described(pixels, QUERY_SURPLUS, rivals=True)
+    return (
+        Keypoints(size, places, frames, vocabulary().project(vectors)),
+        Keypoints(size, places, -frames, vocabulary().project(negated(vectors))),
+    )
+
+
+def _described(pixels: Array, surplus: float, rivals: bool) -> tuple[tuple[int, int], Array, Array, Array]:
+    grey = working_grey(pixels)
+    size = grey.shape[1], grey.shape[0]
+    return size, *described_peaks(grey, round(surplus * stored_count(size)), rivals)

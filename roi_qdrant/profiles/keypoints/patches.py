@@ -82,6 +82,11 @@ def mirrored(vectors: Array) -> Array:
     return (vectors.reshape(-1, PLANES, POOLS, POOLS)[:, :, ::-1] * signs).reshape(-1, LENGTH)
 
 
+def negated(vectors: Array) -> Array:
+    """The gradient vectors of the same patches with light and dark swapped, which turns each half round."""
+    return vectors.reshape(-1, PLANES, POOLS, POOLS)[:, :, ::-1, ::-1].reshape(-1, LENGTH)
+
+
 def _gradients(
     levels: list[Array], peaks: Peaks, angles: Array, side: int, radius: float
 ) -> tuple[Array, Array]:

@@ -50,7 +50,8 @@ class KeypointsProfile(Profile):
         return View.of_blobs(blobs, size)
 
     def lookups(self, example: View) -> list[Lookup]:
-        return [Lookup(WORDS, vector, limit) for vector, limit in probes(example.matcher) if vector[0]]
+        asked = [probe for view in (example, example.negative) if view for probe in probes(view.matcher)]
+        return [Lookup(WORDS, vector, limit) for vector, limit in asked if vector[0]]
 
     def judge(self, example: View, finalists: Finalists) -> dict[int, Verdict]:
         return stage.judge(example, finalists)

@@ -23,13 +23,19 @@ class View:
     keypoints: Keypoints
     sight: Sight
     box: Box
+    negative: View | None = None  # of a mark, which is printed light on dark as often as dark on light
 
     @classmethod
     def of_picture(cls, picture: Picture, box: Box | None = None) -> View:
-        box = box or (0, 0, *picture.size)
+        """What is boxed, or stands on a plain backdrop, may be a mark."""
+        whole = (0, 0, *picture.size)
+        box = box or whole
         pixels = np.ascontiguousarray(picture.crop(box))
-        keypoints = query_keypoints(pixels)
-        return cls(keypoints, Sight(pixels, keypoints.size), box)
+        keypoints, negated = query_keypoints(pixels)
+        sight = Sight(pixels, keypoints.size)
+        if box == whole and sight.subject is None:
+            return cls(keypoints, sight, box)
+        return cls(keypoints, sight, box, cls(negated, Sight(~pixels, negated.size), box))
 
     @classmethod
     def of_blobs(cls, blobs: Mapping[str, bytes], size: tuple[int, int]) -> View:
