@@ -89,9 +89,10 @@ class _Candidates:
             blend(np.empty(0))
         # We cannot vouch for what we have not indexed.
         needs_ours = options.verify == "only" or options.min_score > 0
-        scores = blended * math.prod(part.unjudged_share for part in search.judges)
+        unjudged_share = math.prod(part.unjudged_share for part in search.judges)
+        scores = blended * unjudged_share
         scores[slice(None) if needs_ours else self._owners] = -1
-        images = self._best_images(ranking) if ranking else {}
+        images = self._best_images(ranking, unjudged_share) if ranking else {}
         scores[[*images]] = ranking.scores[[*images.values()]] if ranking else ()
 
         order = [place for place in np.argsort(-scores, kind="stable").tolist() if scores[place] >= 0]
@@ -108,13 +109,13 @@ class _Candidates:
             hits.append(hit)
         return hits
 
-    def _best_images(self, ranking: Ranking) -> dict[int, int]:
+    def _best_images(self, ranking: Ranking, unjudged_share: float) -> dict[int, int]:
         """For each candidate's place, the best of its images whose own score reaches `min_score`."""
         assert ranking.likeness is not None
-        own = ranking.likeness.scores.copy()
+        own = ranking.likeness.scores * unjudged_share
         for image, verdict in ranking.verdicts.items():
             if verdict.verified:
-                own[image] = max(own[image], verdict.score)
+                own[image] = verdict.score
         worst_first = np.argsort(-ranking.scores, kind="stable")[::-1]
         passing = worst_first[own[worst_first] >= self._options.min_score]
         return dict(zip(self._owners[passing].tolist(), passing.tolist(), strict=True))

@@ -65,7 +65,7 @@ def test_only_verified_hits_remain_and_pass_min_score_by_their_verdict(client):
         [hit] = index.hybrid(*piece, verify="only", **QUERY)
         assert (hit.id, hit.image_id, hit.verified) == (1, "1#image=2", True)
         assert ids(index.rerank(piece[0], range(4), piece[1], verify="only")) == [1]
-        assert index.hybrid(*piece, min_score=max(hit.score, hit.region_score), **QUERY)[0] == hit
+        assert index.hybrid(*piece, min_score=hit.score, **QUERY) == [hit]
 
 
 def test_each_product_comes_once_with_its_best_photo(attached, client):
