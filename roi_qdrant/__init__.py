@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from roi_qdrant.async_index import AsyncImageIndex
     from roi_qdrant.duplicates import Duplicate
     from roi_qdrant.engines.base import ServerOptions
+    from roi_qdrant.fetching.access import UrlAccess
     from roi_qdrant.images.decode import Page
     from roi_qdrant.index import ImageIndex
     from roi_qdrant.ingest.report import IngestReport
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "async_index": ["AsyncImageIndex"],
     "duplicates": ["Duplicate"],
+    "fetching.access": ["UrlAccess"],
     "images.decode": ["Page"],
     "index": ["ImageIndex"],
     "ingest.report": ["IngestReport"],
@@ -74,6 +76,7 @@ __all__ = [
     "StoreUnreachableError",
     "Stored",
     "UnknownImageError",
+    "UrlAccess",
     "Weights",
     "Words",
     "extract",

@@ -98,6 +98,7 @@ class AsyncImageIndex:
     hybrid = _awaitable(ImageIndex.hybrid)
     duplicates = _awaitable(ImageIndex.duplicates)
     get = _awaitable(ImageIndex.get)
+    file = _awaitable(ImageIndex.file)
     info = _awaitable(ImageIndex.info)
     ingest = _awaitable(ImageIndex.ingest, _writers)
     attach = _awaitable(ImageIndex.attach, _writers)

@@ -77,3 +77,13 @@ def cli(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def origin(monkeypatch):
+    """Twelve photos on a web server of our own."""
+    from tests.origin import running_origin
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with running_origin() as server:
+        yield server

@@ -36,6 +36,7 @@ def duplicates(
             progress=True,
             unreadable=unreadable,
         )
+        drawn = save_groups(index, groups, sheet) if sheet and groups else len(groups)
     for number, group in enumerate(groups, 1):
         if as_json:
             show_json({"group": number, "images": [one.as_json() for one in group]})
@@ -45,6 +46,6 @@ def duplicates(
             size, name = "{}x{}".format(*one.size), image_text(one.id, one.path, one.page, one.metadata)
             show(f"  {one.relation:22} {size:>10}  {name}" + "  (new)" * (one.id is None))
     tell(f"groups: {len(groups):,}; spare copies: {sum(len(group) - 1 for group in groups):,}")
-    if sheet and groups and (drawn := save_groups(groups, sheet)) < len(groups):
+    if drawn < len(groups):
         tell(f"the sheet holds the first {drawn:,} groups")
     unreadable.finish()

@@ -19,6 +19,7 @@ from roi_qdrant.errors import ImageError, InputError
 from roi_qdrant.images.names import printable
 
 if TYPE_CHECKING:
+    from roi_qdrant import ImageIndex
     from roi_qdrant.cli.queries import Asked
     from roi_qdrant.models import Box
     from roi_qdrant.search.hits import Hit
@@ -53,7 +54,11 @@ class Output:
             )
 
     def answers(
-        self, answers: Iterable[Answer], headed: bool, unreadable: Callable[[ImageError], object]
+        self,
+        answers: Iterable[Answer],
+        headed: bool,
+        unreadable: Callable[[ImageError], object],
+        index: ImageIndex,
     ) -> None:
         if self.format in ("text", "json"):
             with self._printing():
@@ -62,7 +67,7 @@ class Output:
         elif self.format == "csv":
             self._table([row for answer in answers for row in _rows(answer)])
         elif self.format in ("coco", "yolo"):
-            self._data_set([(answer.query.label, answer.hits) for answer in answers], unreadable)
+            self._data_set([(answer.query.label, answer.hits) for answer in answers], unreadable, index)
         else:
             self._paths(hit.path for answer in answers for hit in answer.hits)
 
@@ -102,12 +107,15 @@ class Output:
             csv.writer(sys.stdout, lineterminator="\n").writerows(csv_rows(rows))
 
     def _data_set(
-        self, results: list[tuple[str, list[Hit]]], unreadable: Callable[[ImageError], object]
+        self,
+        results: list[tuple[str, list[Hit]]],
+        unreadable: Callable[[ImageError], object],
+        index: ImageIndex,
     ) -> None:
         from roi_qdrant.exporting.datasets import coco_document, write_yolo
 
         if self.format == "yolo" and self.out:
-            write_yolo(results, self.out, unreadable)
+            write_yolo(results, self.out, unreadable, fetch=index.file)
         else:
             document = coco_document(results)
             with self._printing():

@@ -6,11 +6,14 @@ import os
 from bisect import bisect
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
+
+from roi_qdrant.fetching.urls import is_url
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -28,7 +31,7 @@ class Sheet:
     """A contact sheet of searches. No picture is read before it is saved."""
 
     def __init__(self) -> None:
-        self._rows: list[tuple[Any, Cell, list[Hit]]] = []
+        self._rows: list[list[tuple[Cell, Any]]] = []
 
     def add(
         self, index: ImageIndex, examples: Sequence[Any], name: str, box: Box | None, hits: list[Hit]
@@ -38,33 +41,30 @@ class Sheet:
         from roi_qdrant.drawing import Cell
 
         images = [example for example in examples if not isinstance(example, Words)]
+        found = [(_hit_cell(rank, hit), _file(index, hit)) for rank, hit in enumerate(hits, 1)]
         if not images:
-            self._rows.append((None, Cell(name, None, "Query", ""), hits))
+            self._rows.append([(Cell(name, None, "Query", ""), None), *found])
             return
-        image = _file(index.get(images[0].id)) if isinstance(images[0], Stored) else images[0]
+        image = _file(index, index.get(images[0].id)) if isinstance(images[0], Stored) else images[0]
         # Of several images, a hit does not say whose points it matched.
         points = [ours for ours, _ in hits[0].points] if hits and len(images) == 1 else []
-        self._rows.append((image, Cell(None, box, "Query", Path(name).name, points=points), hits))
+        self._rows.append([(Cell(None, box, "Query", Path(name).name, points=points), image), *found])
 
     def save(self, path: Path) -> None:
         from roi_qdrant.drawing.sheet import check_cell_count, draw_sheet
 
-        check_cell_count(sum(1 + len(hits) for *_, hits in self._rows))
-        rows = [
-            [_pictured(cell, image), *(_hit_cell(rank, hit) for rank, hit in enumerate(hits, 1))]
-            for image, cell, hits in self._rows
-        ]
-        if rows:
+        check_cell_count(sum(map(len, self._rows)))
+        if rows := [[_pictured(*one) for one in row] for row in self._rows]:
             save_picture(draw_sheet(rows), path)
 
 
-def save_groups(groups: Sequence[Sequence[Duplicate]], path: Path) -> int:
+def save_groups(index: ImageIndex, groups: Sequence[Sequence[Duplicate]], path: Path) -> int:
     """Returns how many of the groups the sheet has room for."""
     from roi_qdrant.drawing.sheet import MAX_SHEET_CELLS, Cell, draw_sheet
 
     def cell(one: Duplicate) -> Cell:
         caption = "{}x{}  {}".format(*one.size, Path(one.path or str(one.id)).name)
-        return _pictured(Cell(None, None, one.relation, caption), _file(one))
+        return _pictured(Cell(None, None, one.relation, caption), _file(index, one))
 
     count = max(bisect([*accumulate(map(len, groups))], MAX_SHEET_CELLS), 1)
     save_picture(draw_sheet([[*map(cell, group[:MAX_SHEET_CELLS])] for group in groups[:count]]), path)
@@ -76,12 +76,15 @@ def _hit_cell(rank: int, hit: Hit) -> Cell:
 
     title = f"{rank}.  {hit.score:.3f}" + "  verified" * hit.verified
     name, points = Path(hit.path or str(hit.id)).name, [theirs for _, theirs in hit.points]
-    return _pictured(Cell(None, hit.box, title, name, hit.boxes[1:], hit.outline or (), points), _file(hit))
+    return Cell(None, hit.box, title, name, hit.boxes[1:], hit.outline or (), points)
 
 
-def _file(image: Any) -> Any:
+def _file(index: ImageIndex, image: Any) -> Any:
+    """For an image at a URL, a function that fetches it."""
     from roi_qdrant import Page
 
+    if image and is_url(image.path):
+        return partial(index.file, getattr(image, "image_id", None) or image.id)
     return Page(image.path, image.page) if image and image.path else None
 
 
@@ -92,7 +95,7 @@ def _pictured(cell: Cell, image: Any) -> Cell:
     if image is None:
         return cell
     try:
-        picture = decode(image, _SHEET_SIDE)
+        picture = decode(image() if callable(image) else image, _SHEET_SIDE)
     except ImageError:
         return cell
     return cell._replace(picture=picture, box=cell.box and check_box(cell.box, picture.size))

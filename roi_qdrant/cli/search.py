@@ -135,7 +135,7 @@ def search(
         options["negative"] = [one.example for one in (*avoided, *map(described, unlike_words or ()))]
         queries = queries_of(like, [*map(described, words or ())], text, together)
         queries = [query._replace(label=label or query.label) for query in queries]
-        output.answers(in_turn(index, queries), len(queries) > 1, unreadable)
-    if sheet:
-        drawn.save(sheet)
+        output.answers(in_turn(index, queries), len(queries) > 1, unreadable, index)
+        if sheet:
+            drawn.save(sheet)
     unreadable.finish()

@@ -3,13 +3,17 @@
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from roi_qdrant.cli.options import AsJson, ProfileName, Prune, RayAddress, Source, WorkerCount
 from roi_qdrant.cli.output import finish_report
 from roi_qdrant.cli.target import Target, check_source
+from roi_qdrant.cli.urls import with_url_access
+
+if TYPE_CHECKING:
+    from roi_qdrant import UrlAccess
 
 
 def _results_only() -> AbstractContextManager[object]:
@@ -17,9 +21,12 @@ def _results_only() -> AbstractContextManager[object]:
     return redirect_stdout(sys.stderr)
 
 
+@with_url_access
 def ingest(
     target: Target,
-    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Folders and image files.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH", help="Folders and image files.")
+    ] = None,
     profile: ProfileName = None,
     metadata: Annotated[
         Path | None, typer.Option(help="A CSV, Excel or JSON Lines table with a row an image.")
@@ -32,17 +39,21 @@ def ingest(
     workers: WorkerCount = None,
     ray: RayAddress = None,
     as_json: AsJson = False,
+    allow_urls: "UrlAccess | None" = None,
 ) -> None:
     """Index folders of images. Run it again to catch up with changes."""
     from roi_qdrant.ingest.sources import check_roots
     from roi_qdrant.ingest.table import MetadataTable
 
     # Both before the index is created, so that a typo leaves nothing behind.
-    check_roots(paths)
+    if not (paths or (metadata and allow_urls)):
+        raise typer.BadParameter("give folders or files, or --metadata with --allow-url", param_hint="PATH")
+    check_roots(paths or ())
     table = MetadataTable(metadata) if metadata else None
     with _results_only(), target.open(profile, create=True) as index:
         report = index.ingest(
-            paths,
+            paths or None,
+            allow_urls=allow_urls,
             metadata=table,
             text_fields=text_field,
             prune=prune,
@@ -53,13 +64,14 @@ def ingest(
     finish_report(report, as_json)
 
 
+@with_url_access
 def attach(
     target: Target,
     host: Annotated[str, typer.Argument(metavar="THEIR_COLLECTION", help="It is only ever read.")],
     path_key: Annotated[
         str, typer.Option(help="The payload key of the images' paths, like meta.image or images[].")
     ],
-    root: Annotated[Path, typer.Option(help="The folder that holds the images.")],
+    root: Annotated[Path | None, typer.Option(help="The folder that holds the images.")] = None,
     ids: Annotated[
         list[str] | None, typer.Option("--id", help="Only this point; if deleted, it is removed. Repeatable.")
     ] = None,
@@ -75,9 +87,14 @@ def attach(
     workers: WorkerCount = None,
     ray: RayAddress = None,
     as_json: AsJson = False,
+    allow_urls: "UrlAccess | None" = None,
 ) -> None:
     """Index the images of an existing Qdrant collection, under its point ids."""
     check_source(source, target)
+    if not (root or allow_urls):
+        raise typer.BadParameter(
+            "give the images' folder, or their URLs' prefix as --allow-url", param_hint="--root"
+        )
     chosen = [*(ids or ()), *ids_from.read().split()] if ids_from else ids or None
     with _results_only(), target.open(profile, create=True) as index:
         report = index.attach(
@@ -85,6 +102,7 @@ def attach(
             path_key,
             root,
             ids=chosen,
+            allow_urls=allow_urls,
             client=source,
             prune=prune,
             workers=workers,

@@ -14,6 +14,7 @@ from PIL import Image
 from roi_qdrant.errors import ImageError, InputError
 from roi_qdrant.exporting.table import Results, as_pairs
 from roi_qdrant.features.boxes import distinct
+from roi_qdrant.fetching.urls import is_url
 from roi_qdrant.images.decode import Page, decode
 from roi_qdrant.models import Box, ImageId
 from roi_qdrant.search.hits import Hit
@@ -56,8 +57,13 @@ def write_yolo(
     results: Results,
     folder: str | os.PathLike[str],
     unreadable: Callable[[ImageError], object] = ImageError.raised,
+    *,
+    fetch: Callable[[ImageId], Page] | None = None,
 ) -> None:
-    """A new folder of `images`, `labels` and `data.yaml`. Each name of `results` is a class."""
+    """A new folder of `images`, `labels` and `data.yaml`. Each name of `results` is a class.
+
+    Images at URLs need `fetch=index.file`.
+    """
     folder = check_new_folder(Path(folder))
     labels, images = _gathered(results)
     for name in ("images", "labels"):
@@ -68,7 +74,7 @@ def write_yolo(
     (folder / "data.yaml").write_text("".join(lines), "utf-8", "replace")
     for number, image in enumerate(images, 1):
         try:
-            _write_example(folder, number, image)
+            _write_example(folder, number, image, fetch)
         except ImageError as error:
             unreadable(error)
 
@@ -79,12 +85,19 @@ def check_new_folder(folder: Path) -> Path:
     return folder
 
 
-def _write_example(folder: Path, number: int, image: _Marked) -> None:
+def _write_example(
+    folder: Path, number: int, image: _Marked, fetch: Callable[[ImageId], Page] | None
+) -> None:
     """Upright and as a JPEG, since trainers read few formats and differ over EXIF."""
     hit = image.hit
     if hit.path is None:
         raise ImageError(f"image {hit.id!r} was indexed without a file")
-    picture = decode(Page(hit.path, hit.page))
+    if not is_url(hit.path):
+        picture = decode(Page(hit.path, hit.page))
+    elif fetch:
+        picture = decode(fetch(hit.image_id or hit.id))
+    else:
+        raise ImageError("to write an image that is at a URL, pass fetch=index.file", hit.path)
     stem = f"{number:06}-" + re.sub(r"[^\w-]", "_", Path(hit.path).stem, flags=re.ASCII)[:80]
     Image.fromarray(picture.pixels).save(folder / "images" / f"{stem}.jpg", quality=95)
     boxes = np.array([mark.box for mark in image.marks], float)
@@ -109,7 +122,7 @@ def _gathered(results: Results) -> tuple[list[str], list[_Marked]]:
         for hit in hits:
             if hit.box is None:
                 raise InputError("a data set needs boxes, which only a search by image or by words gives")
-            marks = images.setdefault(hit.id, _Marked(hit)).marks
+            marks = images.setdefault(hit.image_id or hit.id, _Marked(hit)).marks
             marks += [_Mark(label, box, hit.score) for box in hit.boxes]
     for image in images.values():
         ranked = sorted(image.marks, key=lambda mark: -mark.score)

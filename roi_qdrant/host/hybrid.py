@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from roi_qdrant.errors import InputError, StoreBusyError, StoreError, StoreUnreachableError
+from roi_qdrant.fetching.urls import masked, with_urls
 from roi_qdrant.filters.tree import Filter, both
 from roi_qdrant.host.collection import Host, HostQuery
 from roi_qdrant.host.rerank import rerank
@@ -36,7 +37,12 @@ def hybrid(
     ours = _admitted(library, search, host, query, max(depth // 2, limit))
     only_ours = _with_live(host, query, {key: result for key, result in ours.items() if key not in theirs})
     results = theirs | only_ours
-    return rerank(library, intent, results, limit, options, only_if_indexed=only_ours)
+    hits = rerank(library, intent, results, limit, options, only_if_indexed=only_ours)
+    if any(with_urls(hit.metadata, masked) != hit.metadata for hit in hits):
+        access = library.store.url_access()
+        for hit in hits:
+            hit.metadata, hit.group = access.without_secrets([hit.metadata, hit.group])
+    return hits
 
 
 def _theirs(host: Host, query: HostQuery, depth: int, group_by: str | None, limit: int) -> Results:

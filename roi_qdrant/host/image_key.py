@@ -1,13 +1,17 @@
 """How a point of an attached collection names its image, and whether that is still the image we indexed."""
 
+import json
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 from urllib.parse import unquote
 
 from roi_qdrant.engines.base import Json
+from roi_qdrant.fetching.urls import unsigned, with_urls
 from roi_qdrant.filters.qdrant import key_steps
+from roi_qdrant.ids import short_hash
 from roi_qdrant.store.metadata import field_in
+from roi_qdrant.store.records import Found
 
 
 def value_at(payload: Json, key: str) -> Any:
@@ -37,11 +41,20 @@ def _follow(value: Any, steps: Sequence[str | int | None]) -> Any:
     return value
 
 
-def names_other_image(live: Json, copy: Json, key: str, path: str | None, whole: bool) -> bool:
-    """`copy` is the payload as it was attached. Unless `live` is `whole`, what it omits tells nothing."""
-    if live == copy:
+def digest_of(value: Any) -> str:
+    """Of what a key holds. A URL that is signed afresh still names the same image."""
+    return str(short_hash(json.dumps(with_urls(value, unsigned), sort_keys=True, default=str).encode()))
+
+
+def names_other_image(live: Json, image: Found, whole: bool) -> bool:
+    """Unless the `live` payload is `whole`, what it omits tells nothing."""
+    copy, key, path = image.shared_metadata, image.path_key, image.path
+    if image.key_digest:
+        value = value_at(live, key)
+        pairs = [(None if value is None else digest_of(value), image.key_digest)]
+    elif live == copy:
         return False
-    if key:
+    elif key:
         pairs = [(value_at(live, key), value_at(copy, key))]
     else:  # the fields that mention the file, or else all that the loader saw
         now, then = dict(_leaves(live)), dict(_leaves(copy))

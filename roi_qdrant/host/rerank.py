@@ -54,7 +54,7 @@ def _is_current(image: Found, result: HostResult) -> bool:
     live = result.payload if result.live is None else result.live
     if live is None or not image.host or image.has_metadata(live):
         return True
-    return not names_other_image(live, image.metadata, image.path_key, image.path, result.live is not None)
+    return not names_other_image(live, image, result.live is not None)
 
 
 class _Candidates:

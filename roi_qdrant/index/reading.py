@@ -18,13 +18,22 @@ from roi_qdrant.host.hybrid import hybrid
 from roi_qdrant.host.rerank import rerank
 from roi_qdrant.host.results import read_results
 from roi_qdrant.ids import key_of
-from roi_qdrant.images.decode import ImageSource
+from roi_qdrant.images.decode import ImageSource, Page
 from roi_qdrant.index.handle import Handle
 from roi_qdrant.models import Box, ImageId, Query, Weights
 from roi_qdrant.profiles.library import Library
 from roi_qdrant.progress import Progress, progress_bar
 from roi_qdrant.search.candidates import Indexed
-from roi_qdrant.search.examples import Example, Examples, Stored, as_queries, file_of, intent_of, query_of
+from roi_qdrant.search.examples import (
+    Example,
+    Examples,
+    Stored,
+    as_queries,
+    file_of,
+    intent_of,
+    query_of,
+    stored_file,
+)
 from roi_qdrant.search.hits import Hit
 from roi_qdrant.search.objects import MAX_OBJECTS, ObjectHits, object_boxes, search_each
 from roi_qdrant.search.options import Options, check_count, check_number, declared, with_options
@@ -170,6 +179,10 @@ class Reading(Handle):
 
     def get(self, image_id: ImageId) -> StoredImage | None:
         return next(iter(self._store.get([key_of(image_id)]).values()), None)
+
+    def file(self, image_id: ImageId) -> Page:
+        """A stored image's file. If that is at a URL, its content is fetched."""
+        return stored_file(self._library, image_id)
 
     def images(
         self,

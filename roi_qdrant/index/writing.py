@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from roi_qdrant.engines.base import ServerOptions
+from roi_qdrant.fetching.access import AllowedUrls, UrlAccess
 from roi_qdrant.filters.where import Where
 from roi_qdrant.ids import point_keys
 from roi_qdrant.index.handle import FilePath, Handle
@@ -53,21 +54,24 @@ class Writing(Handle):
 
     def ingest(
         self,
-        sources: Source | Iterable[Source],
+        sources: Source | Iterable[Source] | None = None,
         *,
         metadata: FilePath | MetadataTable | None = None,
+        allow_urls: AllowedUrls = None,
         text_fields: Sequence[str] | None = None,
         prune: bool = False,
         workers: int | None = None,
         ray: bool | str = False,
         progress: bool | Progress = False,
     ) -> IngestReport:
-        """Bring the index into step with folders, files, images in memory or `ImageRecord`s."""
+        """Bring the index into step with folders, files, images in memory, `ImageRecord`s or URLs."""
         from roi_qdrant.ingest.sources import ingest
         from roi_qdrant.ingest.table import MetadataTable
 
         table = metadata if isinstance(metadata, MetadataTable | None) else MetadataTable(metadata)
-        run = partial(ingest, sources=sources, table=table, text_fields=text_fields)
+        run = partial(
+            ingest, sources=sources, table=table, text_fields=text_fields, access=UrlAccess.of(allow_urls)
+        )
         tries = 1 if isinstance(sources, Iterator) else 2
         return self._sync("an ingest", run, workers, ray, progress, prune, tries)
 
@@ -77,6 +81,7 @@ class Writing(Handle):
         path_key: str | None = None,
         root: FilePath | None = None,
         *,
+        allow_urls: AllowedUrls = None,
         ids: ImageId | Iterable[ImageId] | None = None,
         loader: Loader | None = None,
         client: str | QdrantClient | None = None,
@@ -90,7 +95,8 @@ class Writing(Handle):
         from roi_qdrant.host.point_images import PointImages
 
         host, keys = self._host.reach(collection, client), None if ids is None else point_keys(ids)
-        run = partial(attach, host=host, images=PointImages(path_key, root, loader), keys=keys)
+        images = PointImages(path_key, root, loader, UrlAccess.of(allow_urls))
+        run = partial(attach, host=host, images=images, keys=keys)
         return self._sync("an attach", run, workers, ray, progress, prune)
 
     def remove(

@@ -33,6 +33,8 @@ def copy(source: Library, site: Site, progress: Progress, prune: bool) -> Ingest
         store.choose_text_fields(manifest.text_fields)
         if manifest.host:
             store.save_manifest(host=manifest.host, host_indexes=manifest.host_indexes)
+        if manifest.urls:
+            store.allow_urls(source.store.url_access())
         report = transfer(source, Library(site, store, parts), source.store.scan(), total, progress)
         if prune:
             surplus: list[StoredImage] = []

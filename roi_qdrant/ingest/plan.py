@@ -55,7 +55,8 @@ class Step:
         before = old or next(iter(self.replaces), StoredImage("", added=UNDATED))
         return StoredImage(
             id=before.id if wanted.id is None else wanted.id,
-            path=wanted.path,
+            path=wanted.shown_path,
+            url=wanted.url,
             metadata=before.metadata if wanted.metadata is None else wanted.metadata,
             hash=old.hash if old else "",
             bytes=wanted.bytes,
@@ -65,6 +66,7 @@ class Step:
             boxes=wanted.boxes if wanted.boxes is not None else before.boxes if self._shows(before) else (),
             host=wanted.host,
             path_key=wanted.path_key,
+            key_digest=wanted.key_digest,
             shard_key=wanted.shard_key,
             added=before.added if wanted.added == UNDATED else wanted.added,
             image_number=wanted.image_number,
@@ -123,6 +125,7 @@ class Planner:
             step.homes = found.homes.get(key_of(step.wanted.id))
             records = found.records.get(step.wanted, ())
             step.replaces = [record for record in records if record.auto_id or step.wanted.row]
+            step.replaces += step.wanted.replaces
         for wanted in (one for one in files if one.id is None):
             steps += [
                 Step(self._spelt_as(record, wanted), record, homes=found.homes.get(record.key))
@@ -168,11 +171,15 @@ class Planner:
             )
         elif old and wanted.host and not old.host:
             reason = f"an image that was ingested already has the id {old.id!r}"
+        elif old and old.url and wanted.row and not (wanted.url or old.missing):
+            reason = (
+                f"the id {old.id!r} already belongs to {old.path}: use another id, or remove that image first"
+            )
         elif old and old.is_later_page:
             reason = f"the id {old.id!r} is that of a page, which changes with its file: use another id"
         else:
             return True
-        self._fail(wanted.path or old.id, reason)
+        self._fail(wanted.shown_path or old.id, reason)
         return False
 
     def _identify(self, files: list[Wanted], known: list[StoredImage], prune: bool) -> Identities:
@@ -210,7 +217,7 @@ class Planner:
 
 def is_own_file(record: StoredImage) -> bool:
     """Whether the rule of identity decides for it: a point has its id, and a page follows its file."""
-    return record.path is not None and record.host is None and not record.is_later_page
+    return record.path is not None and not (record.url or record.host or record.is_later_page)
 
 
 def content_id(digest: str, metadata: Json | None, lookup: Callable[[str], StoredImage | None]) -> str:

@@ -31,7 +31,7 @@ from roi_qdrant.store.records import StoredImage
 
 Records = dict[Key, StoredImage]
 
-_OF_A_POINT = ("host", "path_key", "shard_key", "image_number", "image_count")
+_OF_A_POINT = ("host", "path_key", "key_digest", "shard_key", "image_number", "image_count")
 _KEPT = ("id", "metadata", "boxes", "auto_id", "homes", "added", *_OF_A_POINT)
 
 
@@ -53,6 +53,10 @@ def refill(
 
     def rounds() -> Iterator[Round]:
         images = _wanted(sync, present, loader)
+        if any(record.url for record in present):
+            from roi_qdrant.ingest.download import downloaded
+
+            images = downloaded(sync, old.store.url_access(), images)
         for some in batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, 1000):
             if shared:
                 _add_earlier(old, shared, records, some)
@@ -73,7 +77,10 @@ def _wanted(sync: Sync, records: list[StoredImage], loader: Loader | None) -> It
     moved = _moved_since([*filter(is_own_file, records)], sync.progress)
     for record, load in _with_loaders(records, loader):
         try:
-            if (path := moved.get(record.key, record.path)) is not None:
+            path = moved.get(record.key, record.path)
+            if record.url:
+                found = Wanted.linked(record.url)
+            elif path is not None:
                 found = Wanted.at(path)
             elif record.path:
                 raise ImageError("another indexed picture has taken its name: run ingest first")

@@ -28,7 +28,9 @@ def reindex(
     skip_unreadable: bool,
 ) -> IngestReport:
     """The caller is within the old index's `writing`."""
-    kept = {name: getattr(old.store.manifest, name) for name in ("text_fields", "host", "host_indexes")}
+    kept = {
+        name: getattr(old.store.manifest, name) for name in ("text_fields", "host", "host_indexes", "urls")
+    }
     manifest = replace(parts.manifest(), **kept)
     site = old.site.successor(old.store.manifest)
     try:
@@ -93,7 +95,9 @@ class _Rebuild:
         self.report.unchanged = max(self.report.unchanged - added, 0)
 
     def _carry_settings(self, manifest: Manifest) -> None:
-        self.new.store.save_manifest(host=manifest.host, host_indexes=manifest.host_indexes)
+        self.new.store.save_manifest(
+            host=manifest.host, host_indexes=manifest.host_indexes, urls=manifest.urls
+        )
         self.new.store.choose_text_fields(manifest.text_fields)
 
     def _records(self) -> Records:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.fetching.urls import is_url, unsigned
 from roi_qdrant.filters.tree import Filter
 from roi_qdrant.ids import key_of
 from roi_qdrant.ingest.pages import with_pages
@@ -51,9 +52,13 @@ def _named(store: Store, targets: Any, filter: Filter | None) -> list[StoredImag
     _refuse_ambiguous(store, {text: found[key] for text, key in text_keys.items() if key in found})
     if store.manifest.host:
         found |= {record.key: record for record in store.later_images([*keys, *text_keys.values()])}
-    found |= {record.key: record for record in store.under(map(canonical, [*paths, *unknown]))}
+    found |= {record.key: record for record in store.under(map(_place, [*paths, *unknown]))}
     passing = store.existing([*found], filter) if filter else found
     return [found[key] for key in passing]
+
+
+def _place(name: Any) -> str:
+    return unsigned(name).rstrip("/") if is_url(name) else canonical(name)
 
 
 def _refuse_ambiguous(store: Store, by_id: dict[str, StoredImage]) -> None:

@@ -7,6 +7,7 @@ import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from PIL import Image
 
 from roi_qdrant.batching import batched_by_weight
 from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.fetching.access import UrlAccess
 from roi_qdrant.ids import plain_id
 from roi_qdrant.images.decode import ImageSource, Page
 from roi_qdrant.images.discover import discover
@@ -31,6 +33,8 @@ from roi_qdrant.store.records import StoredImage
 
 Source = ImageSource | ImageRecord | Mapping[str, Any]
 ROUND_BYTES = 32 << 20  # of images held in memory
+FETCHED_ROUND = 64  # few, so that extraction starts with the first answers
+NOTHING_TO_INGEST = "give images to ingest, or a metadata table of URLs and the prefixes that may be fetched"
 
 _SINGLE = (str, os.PathLike, bytes, bytearray, Page, Image.Image, np.ndarray, ImageRecord, Mapping)
 _STREAM_ROUND = 1000
@@ -38,10 +42,23 @@ _log = logging.getLogger("roi_qdrant")
 
 
 def ingest(
-    sync: Sync, sources: Any, table: MetadataTable | None, text_fields: Sequence[str] | None
+    sync: Sync,
+    sources: Any,
+    table: MetadataTable | None,
+    text_fields: Sequence[str] | None,
+    access: UrlAccess | None,
 ) -> IngestReport:
     reader, fields = _Reader(sync, table), _field_names(text_fields)
-    sync.run(reader.rounds(_entries(sources)), lambda: sync.store.choose_text_fields(fields))
+    links = table.links(access) if table and access else []
+    if not links and sources is None:
+        raise InputError(NOTHING_TO_INGEST)
+    rounds = reader.rounds(_entries([] if sources is None else sources))
+    if links and access:
+        from roi_qdrant.ingest.linked import linked_images
+
+        sync.expected = len(links)
+        rounds = chain(rounds, rounds_of(linked_images(sync, access, links, sources is None), FETCHED_ROUND))
+    sync.run(rounds, lambda: sync.store.choose_text_fields(fields))
     for field in fields or ():
         if not may_have_field(sync.store, field):
             _log.warning("no image has the text field %r", field)
@@ -51,6 +68,10 @@ def ingest(
         gone=(record for presence, record in unmet if presence == "gone"),
         unreachable=(record for presence, record in unmet if presence == "unreachable"),
     )
+
+
+def rounds_of(images: Iterable[Wanted], size: int) -> Iterator[Round]:
+    return map(Round, batched_by_weight(images, lambda one: one.weight, ROUND_BYTES, size))
 
 
 def _entries(sources: Any) -> Iterable[Any]:

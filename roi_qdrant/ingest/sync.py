@@ -43,6 +43,7 @@ class Sync:
         self._planner = Planner(self.store, progress, self.fail)
         self.disk = self._planner.disk
         self._named: set[Key] = set()
+        self._lost: list[StoredImage] = []
         self._unwritten: list[tuple[Step, Done]] = []
         self._planned = self._extracted = 0
 
@@ -75,6 +76,10 @@ class Sync:
         self._planner.claimed.add(record.key)
         self._hide([record] if hidden else [], "unreadable")
 
+    def lose(self, record: StoredImage) -> None:
+        """Its image is gone, so `finish` hides or prunes it."""
+        self._lost.append(record)
+
     def is_claimed(self, record: StoredImage) -> bool:
         return record.key in self._planner.claimed
 
@@ -89,8 +94,9 @@ class Sync:
         A run over a few chosen records names those that go for good as `deleted`. It scans nothing.
         """
         away = self._unclaimed([*unreachable, *self._planner.left_behind])
-        gone = self._unclaimed([*gone, *self._planner.displaced])
-        doomed = self._unclaimed(deleted or ())
+        gone = self._unclaimed([*gone, *self._lost, *self._planner.displaced])
+        lost = {record.key for record in gone}
+        doomed = self._unclaimed(record for record in deleted or () if record.key not in lost)
         self.report.missing += _images([*gone, *away, *doomed])
         self._hide([one for one in away if not one.missing], "unreachable")
         if self._prune:
@@ -146,7 +152,9 @@ class Sync:
         if wanted.auto_id:  # the same pixels and metadata again
             self.report.unchanged += 1
         else:
-            self.fail(wanted.path or wanted.id, f"the id {wanted.id!r} was already given to another image")
+            self.fail(
+                wanted.shown_path or wanted.id, f"the id {wanted.id!r} was already given to another image"
+            )
         return False
 
     def _settle(self, steps: list[Step]) -> None:
@@ -187,7 +195,7 @@ class Sync:
             self._unwritten = []
             for step, done in results:
                 for reason in done.failures:
-                    self.fail(step.wanted.path or step.record().id, reason)
+                    self.fail(step.wanted.shown_path or step.record().id, reason)
                 if step.old or step.replaces:
                     self.report.updated += len(done.extractions)
                 else:

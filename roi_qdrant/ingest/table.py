@@ -6,10 +6,13 @@
 import os
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.fetching.access import UrlAccess
+from roi_qdrant.fetching.urls import is_url, masked, with_urls
 from roi_qdrant.ids import key_of, plain_id
 from roi_qdrant.ingest.wanted import Wanted, canonical, clean_boxes, is_gone
 from roi_qdrant.store.metadata import clean_metadata
@@ -26,29 +29,51 @@ class MetadataTable:
         self._folder = str(Path(path).expanduser().resolve().parent)
         self._matched: set[int] = set()
 
+    def links(self, access: UrlAccess) -> list[Wanted]:
+        """The images of the rows that name URLs, or an error before any of them is stored."""
+        images = []
+        for place, row in enumerate(self._rows):
+            if is_url(row.file):
+                images.append(wanted := Wanted.linked(row.file))
+                with self._faults_of(row) as origin:
+                    _describe(wanted, row._replace(metadata=access.without_secrets(row.metadata)), origin)
+                self._matched.add(place)
+        return images
+
+    @contextmanager
+    def _faults_of(self, row: MetadataRow) -> Iterator[str]:
+        origin = f"{self._name}, line {row.line}"
+        try:
+            yield origin
+        except InputError as error:
+            raise InputError(with_urls(f"{origin}: {error}", masked)) from None
+
     def apply(self, images: Sequence[Wanted], roots: Sequence[str], indexed: Collection[str]) -> None:
         """Give the images their ids and metadata, or raise before any of them is stored."""
         files = {wanted.path: wanted for wanted in images if wanted.path}
         finder = _Finder(files, indexed, roots, self._folder)
         lines: dict[object, int] = {}
         for place, row in enumerate(self._rows):
-            try:
+            with self._faults_of(row) as origin:
                 if path := finder.find(row.file):
                     for claim in [path] if row.id is None else [path, key_of(row.id)]:
                         if lines.setdefault(claim, row.line) != row.line:
                             raise InputError(f"line {lines[claim]} names the same file or id: keep one row")
-                    _describe(files[path], row, f"{self._name}, line {row.line}")
+                    _describe(files[path], row, origin)
                     self._matched.add(place)
-            except InputError as error:
-                raise InputError(f"{self._name}, line {row.line}: {error}") from None
         if files and not self._matched:
+            advice = "; to fetch URLs, allow their prefix" if is_url(self._rows[0].file) else ""
             raise InputError(
                 f"{self._name}: no row names a file that is being ingested, such as {next(iter(files))}; "
-                f"its first row names {self._rows[0].file!r}"
+                f"its first row names {_shown(self._rows[0])!r}{advice}"
             )
 
     def unmatched(self) -> list[str]:
-        return [row.file for place, row in enumerate(self._rows) if place not in self._matched]
+        return [_shown(row) for place, row in enumerate(self._rows) if place not in self._matched]
+
+
+def _shown(row: MetadataRow) -> str:
+    return masked(row.file) if is_url(row.file) else row.file
 
 
 def _describe(wanted: Wanted, row: MetadataRow, origin: str) -> None:

@@ -6,16 +6,18 @@
 import os
 import stat
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from roi_qdrant.engines.base import Json
 from roi_qdrant.errors import ImageError, InputError
+from roi_qdrant.fetching.urls import UNVERSIONED, masked, unsigned
 from roi_qdrant.images.decode import ImageSource, check_box, decode
 from roi_qdrant.images.discover import FoundFile
 from roi_qdrant.images.limits import MAX_SIDE
 from roi_qdrant.ingest.extraction import Earlier, content_hash
 from roi_qdrant.models import Box, ImageId, Picture
+from roi_qdrant.store.records import StoredImage
 
 MAX_BOXES = 200
 UNDATED = ""  # it keeps the time of the record that it continues, or gets that of its writing
@@ -42,6 +44,7 @@ class Wanted:
     boxes: tuple[Box, ...] | None = None
     host: str | None = None
     path_key: str = ""
+    key_digest: str = ""
     shard_key: str | None = None
     image_number: int | None = None
     image_count: int = 0
@@ -51,6 +54,23 @@ class Wanted:
     homes: tuple[int, ...] = ()
     added: str | None = UNDATED
     earlier: Earlier | None = None
+    url: str | None = field(default=None, repr=False)  # then `source` is empty until it has been fetched
+    replaces: tuple[StoredImage, ...] = ()  # the same URL under ids that now go
+
+    @classmethod
+    def linked(cls, url: str) -> "Wanted":
+        return cls(b"", 0, "", url=url)
+
+    def is_at(self, url: str | None) -> bool:
+        return bool(url and self.url and unsigned(url) == unsigned(self.url))
+
+    def continuing(self, old: StoredImage | None) -> "Wanted":
+        """An image at a URL, taken to have that record's content unless the server says otherwise."""
+        if not (old and old.hash and self.is_at(old.url) and self.boxes in (None, old.boxes)):
+            return self
+        if old.missing and old.stamp == UNVERSIONED:  # only a fetch can show that it is back
+            return self
+        return replace(self, bytes=old.bytes, stamp=old.stamp, hash=old.hash)
 
     @classmethod
     def found(cls, file: FoundFile, depth: int = 0) -> "Wanted":
@@ -79,6 +99,10 @@ class Wanted:
     @property
     def path(self) -> str | None:
         return self.source if isinstance(self.source, str) else None
+
+    @property
+    def shown_path(self) -> str | None:
+        return masked(self.url) if self.url else self.path
 
     @property
     def weight(self) -> int:

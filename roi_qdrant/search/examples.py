@@ -116,11 +116,20 @@ def file_of(library: Library, example: Any) -> ImageSource:
         raise InputError("objects are found in one whole image: give its path, its bytes or Stored(id)")
     if not isinstance(example, Stored):
         return example
-    if not (found := library.store.fetch([key_of(example.id)], ())):
-        raise UnknownImageError(f"the index has no image with the id {example.id!r}")
-    if found[0].path is None:
-        raise InputError(f"image {example.id!r} has no file to cut a box from: pass the image itself")
-    return Page(found[0].path, found[0].page)
+    return stored_file(library, example.id)
+
+
+def stored_file(library: Library, image_id: ImageId) -> Page:
+    record = library.store.get([key := key_of(image_id)]).get(key)
+    if record is None or record.missing:
+        raise UnknownImageError(f"the index has no image with the id {image_id!r}")
+    if record.url:
+        from roi_qdrant.fetching.client import fetch
+
+        return Page(fetch(library.store.url_access(), record.url), record.page)
+    if record.path is None:
+        raise InputError(f"image {image_id!r} has no file to cut a box from: pass the image itself")
+    return Page(record.path, record.page)
 
 
 def as_queries(queries: Any) -> Iterable[Examples]:

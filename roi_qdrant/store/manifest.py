@@ -40,6 +40,7 @@ class Manifest:
     texts_pending: bool = False  # while some images may still have the words of other fields
     host: str | None = None  # the collection last attached
     host_indexes: dict[str, Json] = field(default_factory=dict)  # its payload indexes, by its own keys
+    urls: Json = field(default_factory=dict)  # the `UrlAccess` by which its images can be fetched again
     unknown: Json = field(default_factory=dict)  # what a later version of this format added, kept as it is
 
     @classmethod

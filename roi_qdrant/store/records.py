@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from roi_qdrant.engines.base import Json
+from roi_qdrant.fetching.urls import folders_of, unsigned
 from roi_qdrant.ids import Key, key_of, owner_of, point_id_in, short_hash
 from roi_qdrant.models import Array, Box, Features, ImageId
 
@@ -25,10 +26,11 @@ FOUND_FIELDS = (
     "page",
     "host",
     "path_key",
+    "key_digest",
     "image_number",
 )
 _FOR_SYNCING = ("bytes", "stamp", "regions", "boxes", "shard_key", "auto_id", "pages", "depth", "homes")
-RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash", "image_count", "added")
+RECORD_FIELDS = (*FOUND_FIELDS, *_FOR_SYNCING, "absence", "last_hash", "image_count", "added", "url")
 Absence = Literal["gone", "unreachable", "unreadable"]
 
 
@@ -54,6 +56,8 @@ class StoredImage:
     absence: Absence = "gone"  # why it is missing, if it is
     last_hash: str = ""  # of the content that a record without features stood for
     added: str | None = None  # in UTC, as ISO text; None if it was stored by a release that did not note it
+    url: str | None = field(default=None, repr=False)  # whole, secrets included; `path` is fit to be shown
+    key_digest: str = ""  # of the value under `path_key`, if the metadata may show URLs without their secrets
     image_number: int | None = None  # from 1, among an attached point's several images
     image_count: int = 0  # how many that point has, if several
 
@@ -89,7 +93,9 @@ class StoredImage:
         payload |= {"boxes": [list(box) for box in self.boxes], "raw_path": None, "places": []}
         payload["homes"] = [*self.homes]
         payload["raw_metadata"] = json.dumps(self.metadata) if _is_fragile(self.metadata) else None
-        if self.path is not None:
+        if self.url:
+            payload["places"] = [*map(place_of, dict.fromkeys([unsigned(self.url), *folders_of(self.url)]))]
+        elif self.path is not None:
             raw = os.fsencode(self.path)
             payload["path"] = raw.decode(errors="replace")
             # JSON cannot hold a name that is not UTF-8.
@@ -144,6 +150,7 @@ class Found:
     hash = property(lambda self: self._payload["hash"])
     page = property(lambda self: self._payload.get("page"))
     image_number = property(lambda self: self._payload.get("image_number"))
+    key_digest = property(lambda self: self._payload.get("key_digest", ""))
     host = property(lambda self: self._payload.get("host"))
     path_key = property(lambda self: self._payload.get("path_key", ""))
 

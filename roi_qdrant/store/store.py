@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from roi_qdrant.batching import batched
 from roi_qdrant.engines.base import Engine, Json, Point, SharedEngine, StoreFullError
 from roi_qdrant.errors import InputError, StoreError
+from roi_qdrant.fetching.access import UrlAccess
 from roi_qdrant.filters.qdrant import ADDED
 from roi_qdrant.ids import Key, region_keys
 from roi_qdrant.store.codec import encode_blob
@@ -91,6 +92,19 @@ class Store(Reader):
     def adopt_indexes(self, indexes: Mapping[str, Json]) -> None:
         """Index these fields as a host does: its payload keys, each with its index as Qdrant's JSON."""
         self.save_manifest(host_indexes=dict(indexes))
+
+    def url_access(self) -> UrlAccess:
+        """Every prefix that an ingest or an attach has fetched from, with the latest bounds."""
+        self.catch_up()
+        return UrlAccess(**self.manifest.urls or {"prefixes": []})
+
+    def allow_urls(self, access: UrlAccess) -> None:
+        def widened(manifest: Manifest) -> Manifest:
+            prefixes = sorted({*manifest.urls.get("prefixes", ()), *access.prefixes})
+            return replace(manifest, urls=asdict(access) | {"prefixes": prefixes})
+
+        if widened(self.manifest) != self.manifest:
+            self.in_turn(lambda manifest: self._change(manifest, widened(manifest)))
 
     def index_own_fields(self) -> None:
         self.in_turn(lambda manifest: self._cover(manifest, []))

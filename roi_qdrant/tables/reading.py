@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from roi_qdrant.errors import InputError
+from roi_qdrant.fetching.urls import masked, with_urls
 from roi_qdrant.images.names import printable
 from roi_qdrant.tables.delimited import delimited_rows
 from roi_qdrant.tables.json_records import json_rows
@@ -34,7 +35,7 @@ def faults_named(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except LineError as error:
-        raise InputError(printable(f"{path}, {error}")) from None
+        raise InputError(printable(with_urls(f"{path}, {error}", masked))) from None
     except OSError as error:
         raise InputError(printable(f"{path}: {error.strerror or error}")) from None
 

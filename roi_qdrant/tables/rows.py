@@ -23,6 +23,11 @@ FILE_COLUMNS = (
     "img",
     "photo",
     "picture",
+    "imageurl",
+    "imgurl",
+    "photourl",
+    "imagelink",
+    "url",
 )
 
 

@@ -39,10 +39,11 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
     # A write can wait a long time for a graph to be built. It must not take the searches' threads or places.
     writes = Lane("writes", 1, max(settings.max_pending // 4, 1))
     scans = Lane("searches for duplicates", 1, 4)  # each reads the whole index
+    fetches = Lane("fetches", 8, max(settings.max_pending // 2, 1))  # a slow server must hold up no search
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(reads), closing(writes), closing(scans):
+        with closing(reads), closing(writes), closing(scans), closing(fetches):
             yield
 
     app = FastAPI(
@@ -60,7 +61,7 @@ def create_app(index: ImageIndex, settings: Settings | None = None) -> FastAPI:
         },
     )
     search_routes(app.router, reader, reads, scans)
-    browse_routes(app.router, reader, reads)
+    browse_routes(app.router, reader, reads, fetches)
     write_routes(app.router, reader, uploads, writes)
     _probe_routes(app, Readiness(index))
     _page_routes(app)

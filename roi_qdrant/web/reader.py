@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import HTTPException, UploadFile
 
 from roi_qdrant.errors import InputError, StoreError, UnknownImageError
+from roi_qdrant.images.decode import Page
 from roi_qdrant.index.reading import Reading
 from roi_qdrant.ingest.extraction import content_hash
 from roi_qdrant.models import Array, Box, Weights
@@ -114,6 +115,9 @@ class Reader:
         if record is None or record.missing:
             raise UnknownImageError(f"the index has no image with the id {image_id!r}")
         return record
+
+    def file(self, image_id: str) -> Page:
+        return self._index.file(image_id)
 
     def preview(self, form: forms.PreviewForm) -> bytes:
         return to_jpeg(self.read([form.image])[0], form.side)

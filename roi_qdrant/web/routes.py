@@ -67,7 +67,7 @@ def search_routes(api: APIRouter, reader: Reader, reads: Lane, scans: Lane) -> N
         return Response(await reads.run(reader.preview, form), media_type="image/jpeg")
 
 
-def browse_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
+def browse_routes(api: APIRouter, reader: Reader, reads: Lane, fetches: Lane) -> None:
     @_route(api, "GET", "/info")
     async def info() -> answers.Info:
         """What the index holds."""
@@ -93,9 +93,8 @@ def browse_routes(api: APIRouter, reader: Reader, reads: Lane) -> None:
         version = {"ETag": f'"{record.hash}-{form.side}"'}
         if request.headers.get("if-none-match") == version["ETag"]:
             return Response(status_code=304, headers=version)
-        return Response(
-            await reads.run(to_jpeg, Page(record.path, record.page), form.side), 200, version, "image/jpeg"
-        )
+        file = await fetches.run(reader.file, form.id) if record.url else Page(record.path, record.page)
+        return Response(await reads.run(to_jpeg, file, form.side), 200, version, "image/jpeg")
 
 
 def write_routes(api: APIRouter, reader: Reader, uploads: Uploads | None, writes: Lane) -> None:
