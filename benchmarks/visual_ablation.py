@@ -259,7 +259,7 @@ def main():
     pictures = [picture(data / "salient" / "images" / f"{path.stem}.jpg") for path in masks]
     for name, find, change in finder_variants():
         with change:
-            print_row(name, np.mean([*map(iou, map(find, pictures), objects)]))
+            print_row(name, np.mean([*map(iou, map(find, pictures), objects, strict=True)]))
 
     heading("Taken out", *COLUMNS)
     with patch.object(visual, "histograms", remembered):

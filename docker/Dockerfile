@@ -1,11 +1,11 @@
 # From the project's root: docker build -f docker/Dockerfile -t roi-qdrant .
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 ARG EXTRAS=serve
 COPY pyproject.toml README.md /source/
 COPY roi_qdrant /source/roi_qdrant
 RUN python -m venv /opt/venv && /opt/venv/bin/pip install --no-cache-dir "/source[${EXTRAS}]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /data roi && install -d -o roi -g roi /data
 COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1

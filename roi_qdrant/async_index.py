@@ -1,7 +1,5 @@
 """`ImageIndex` for asyncio: the work runs on threads, and an async client's requests on its own loop."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -9,16 +7,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from functools import partial, wraps
 from itertools import islice
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from roi_qdrant.errors import StoreError
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.ingest.check import CheckReport
 from roi_qdrant.profiles import Wanted
 from roi_qdrant.store.records import StoredImage
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # Not the loop's own pool: our threads wait for requests that may need it to look up a host name.
 # Writers take turns, and have their own so that a queue of them holds up no search.
@@ -50,7 +45,7 @@ class _BlockingClient:
         return _blocking(member, self._loop) if inspect.iscoroutinefunction(member) else member
 
 
-def _off_loop(
+def _off_loop[T](
     threads: ThreadPoolExecutor, function: Callable[..., T], /, *args: Any, **kwargs: Any
 ) -> Awaitable[T]:
     loop = asyncio.get_running_loop()
@@ -64,7 +59,7 @@ def _off_loop(
     return loop.run_in_executor(threads, copy_context().run, call)
 
 
-def _awaitable(
+def _awaitable[**P, T](
     method: Callable[Concatenate[ImageIndex, P], T], threads: ThreadPoolExecutor = _readers
 ) -> Callable[Concatenate[AsyncImageIndex, P], Coroutine[Any, Any, T]]:
     @wraps(method)

@@ -2,18 +2,15 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batched[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     stream = iter(items)
     while batch := list(islice(stream, size)):
         yield batch
 
 
-def batched_by_weight(
+def batched_by_weight[T](
     items: Iterable[T], weigh: Callable[[T], int], limit: int, size: int | None
 ) -> Iterator[list[T]]:
     """At most `size` items and `limit` in weight a list. An item heavier than that goes alone."""

@@ -1,7 +1,5 @@
 """What the layers pass to one another: pictures, features and queries."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property

@@ -11,8 +11,8 @@ PYTHON = ROOT / ".venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/pyt
 
 
 def install(extra: str) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 - this runs before anything has checked
-        sys.exit("roi-qdrant needs Python 3.11 or newer")
+    if sys.version_info < (3, 14):  # noqa: UP036 - this runs before anything has checked
+        sys.exit("roi-qdrant needs Python 3.14 or newer")
     if not PYTHON.exists():
         venv.create(ROOT / ".venv", with_pip=True)
     print(f"Installing roi-qdrant[{extra}] in {ROOT / '.venv'}", file=sys.stderr)

@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -95,6 +96,7 @@ def state(folder: Path) -> tuple[object, ...]:
             )
         query = folder / "photos" / "3.jpg"
         scores = sorted((hit.id, round(hit.score, 4)) for hit in index.search(query, limit=9999, exact=True))
+        images = [replace(image, added=image.added and "at some time") for image in images]
         return images, info.regions, info.missing, info.profile, scores
 
 

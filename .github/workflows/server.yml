@@ -23,7 +23,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - name: Take Qdrant's program out of its release
         shell: bash
         env:
@@ -51,7 +51,7 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install numpy opencv-python-headless pillow
       - run: python -c "from tests.photos import write_photos; write_photos('photos', 12)"
       - run: docker compose run --rm search ingest /photos

@@ -77,7 +77,7 @@ def as_option(option: Declared) -> Any:
     ]
 
 
-def parse_weights(text: str | None) -> "Weights | None":
+def parse_weights(text: str | None) -> Weights | None:
     from roi_qdrant.models import Weights
 
     if text is None:
@@ -85,6 +85,6 @@ def parse_weights(text: str | None) -> "Weights | None":
     pairs = (part.partition("=") for part in text.lower().replace("colour", "color").split(","))
     try:
         return Weights(**{name.strip(): float(value) for name, _, value in pairs})
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         message = f"write numbers of 0 or more, like color=1,texture=0.5,position=0, not {text!r}"
         raise typer.BadParameter(message, param_hint="--weights") from None

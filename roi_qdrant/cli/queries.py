@@ -1,7 +1,5 @@
 """From the arguments of `search` to its queries."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path

@@ -109,14 +109,14 @@ def search(
     options |= narrowing | {"limit": limit or 10, "weights": parse_weights(weights), "regions": regions}
     drawn, unreadable = Sheet(), Unreadable()
 
-    def answers(index: "ImageIndex", query: "Asked") -> list[Answer]:
+    def answers(index: ImageIndex, query: Asked) -> list[Answer]:
         if not each_object:
             return [Answer(query, index.search(query.examples, area, **options))]
         if not (found := index.search_objects(query.examples[0], **options)):
             tell(f"no object was found in {query.name}")
         return [Answer(query, hits, place) for place, hits in found]
 
-    def in_turn(index: "ImageIndex", queries: "list[Asked]") -> Iterator[Answer]:
+    def in_turn(index: ImageIndex, queries: list[Asked]) -> Iterator[Answer]:
         for query in queries:
             try:
                 found = answers(index, query)

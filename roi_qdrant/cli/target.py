@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
@@ -36,13 +37,13 @@ class Target:
     shards: Annotated[int | None, _option("Shards of a new index on a server.", min=1)] = None
     replicas: Annotated[int | None, _option("Replicas of a new index on a server.", min=1)] = None
 
-    def server(self) -> "ServerOptions":
+    def server(self) -> ServerOptions:
         from roi_qdrant import ServerOptions
 
         names = ("grpc", "grpc_port", "timeout", "retries", "shards", "replicas", "ca_cert")
         return ServerOptions(**{name: getattr(self, name) for name in names})
 
-    def open(self, profile: str | None = None, *, create: bool = False) -> "ImageIndex":
+    def open(self, profile: str | None = None, *, create: bool = False) -> ImageIndex:
         from roi_qdrant import ImageIndex
 
         return ImageIndex.open(
@@ -60,7 +61,7 @@ def check_source(source: str | None, target: Target) -> None:
 def with_target(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of `Target` in place of the command's first parameter."""
     shared = inspect.signature(Target).parameters
-    _, *own = inspect.signature(command).parameters.values()
+    _, *own = inspect.signature(command, annotation_format=Format.FORWARDREF).parameters.values()
     parameters = [one.replace(kind=one.KEYWORD_ONLY) for one in (*own, *shared.values())]
 
     @wraps(command)

@@ -1,6 +1,7 @@
 """The options that say which URLs a command may fetch."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -33,7 +34,7 @@ def _access(
 def with_url_access(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer these options in place of the command's last parameter, `allow_urls`."""
     shared = inspect.signature(_access).parameters
-    *own, _ = inspect.signature(command).parameters.values()
+    *own, _ = inspect.signature(command, annotation_format=Format.FORWARDREF).parameters.values()
 
     @wraps(command)
     def run(*given: Any, **arguments: Any) -> None:

@@ -39,7 +39,7 @@ def ingest(
     workers: WorkerCount = None,
     ray: RayAddress = None,
     as_json: AsJson = False,
-    allow_urls: "UrlAccess | None" = None,
+    allow_urls: UrlAccess | None = None,
 ) -> None:
     """Index folders of images. Run it again to catch up with changes."""
     from roi_qdrant.ingest.sources import check_roots
@@ -87,7 +87,7 @@ def attach(
     workers: WorkerCount = None,
     ray: RayAddress = None,
     as_json: AsJson = False,
-    allow_urls: "UrlAccess | None" = None,
+    allow_urls: UrlAccess | None = None,
 ) -> None:
     """Index the images of an existing Qdrant collection, under its point ids."""
     check_source(source, target)

@@ -1,18 +1,15 @@
 """What the layout needs from Qdrant: one index's two collections, and a manifest beside them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from numbers import Real
 from os import PathLike
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from roi_qdrant.errors import InputError, StoreError
 from roi_qdrant.ids import Key
 
-T = TypeVar("T")
 Level = Literal["images", "regions"]
 LEVELS: tuple[Level, Level] = ("regions", "images")  # in writing order: the image point is the commit record
 Json = dict[str, Any]
@@ -159,7 +156,7 @@ class Engine(Protocol):
 class SharedEngine(Protocol):
     """An engine whose `writing` lets other processes write too, so that each change takes a brief turn."""
 
-    def in_turn(self, action: Callable[[Json], T]) -> T:
+    def in_turn[T](self, action: Callable[[Json], T]) -> T:
         """Call `action` with the manifest while no one else writes. It must be safe to repeat."""
 
     def latest_manifest(self) -> Json | None:

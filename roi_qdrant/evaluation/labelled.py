@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 from roi_qdrant.errors import InputError
 from roi_qdrant.images.discover import discover
@@ -29,7 +29,6 @@ _BOX_FORMS = "a box is four numbers: x, y, width and height, or xmin, ymin, xmax
 
 PathLike = str | os.PathLike[str]
 _Plain = str | int | float
-T = TypeVar("T")
 
 
 class Example(NamedTuple):
@@ -143,7 +142,7 @@ def _by_folder(root: Path, paths: list[str]) -> list[Example]:
     return [Example(path, parts[0]) for path, parts in routes if len(parts) > 1]
 
 
-def _from_table(table: PathLike, read: Callable[[int, dict[str, Any]], T]) -> list[T]:
+def _from_table[T](table: PathLike, read: Callable[[int, dict[str, Any]], T]) -> list[T]:
     rows = read_table(table)
     with faults_named(table):
         if not rows:

@@ -36,7 +36,7 @@ def draw_curves(curves: Mapping[str, Array], title: str) -> Image.Image:
     canvas.image.paste(upright.image.rotate(90, expand=True), (20, _TOP))
 
     for row, ((name, curve), color) in enumerate(zip(curves.items(), cycle(_COLORS))):
-        canvas.draw.line(list(map(point, RECALL_LEVELS, curve)), color, 6, joint="curve")
+        canvas.draw.line(list(map(point, RECALL_LEVELS, curve, strict=True)), color, 6, joint="curve")
         y = bottom + 110 + row * _LEGEND_ROW
         canvas.draw.line((_LEFT, y + 16, _LEFT + 56, y + 16), color, 6)
         canvas.write(name, _LEFT + 72, y, _WIDTH - 72, size=26)

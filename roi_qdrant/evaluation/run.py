@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,8 +21,6 @@ from roi_qdrant.search.options import check_number
 from roi_qdrant.search.pipeline import Ranking, Search
 from roi_qdrant.search.scoring import Intent
 from roi_qdrant.store.schema import Encoded
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -86,7 +83,7 @@ def _extraction_key(parts: Parts) -> Hashable:
     return tuple((type(part), repr(part.stored_parameters())) for part in parts.all)
 
 
-def _counted(items: Iterable[T], total: int, stage: str, report: Progress) -> Iterator[T]:
+def _counted[T](items: Iterable[T], total: int, stage: str, report: Progress) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         report(stage, done, total)

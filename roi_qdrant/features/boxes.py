@@ -15,7 +15,7 @@ def to_boxes(corners: Array, size: ArrayLike, *, nearest: bool = False) -> Array
     """
     starts, ends = corners[..., :2] * size, corners[..., 2:] * size
     if nearest:
-        starts, ends = np.minimum(np.rint(starts), np.subtract(size, 1)), np.rint(ends)
+        starts, ends = np.minimum(np.rint(starts), np.asarray(size) - 1), np.rint(ends)
     else:
         starts, ends = np.floor(starts + 1e-6), np.ceil(ends - 1e-6)
     return np.concatenate([starts, np.maximum(ends - starts, 1)], -1).astype(int)

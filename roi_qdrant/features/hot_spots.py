@@ -12,7 +12,7 @@ def hot_areas(heat: Array, level: float) -> tuple[Array, Array]:
     `level` runs from the map's minimum, 0, to its maximum, 1. A flat map is hot all over.
     """
     excess = stretch(heat) - level
-    areas = cv2.connectedComponents((excess > 0).view(np.uint8), connectivity=4)[1]
+    areas: Array = cv2.connectedComponents((excess > 0).view(np.uint8), connectivity=4)[1]
     return areas, np.bincount(areas.ravel(), np.maximum(excess, 0).ravel())
 
 

@@ -28,7 +28,7 @@ class Address(NamedTuple):
     login: str | None = None  # user:password
 
     @classmethod
-    def of(cls, url: str) -> "Address":
+    def of(cls, url: str) -> Address:
         scheme, _, rest = url.partition("://")
         if (scheme := scheme.lower()) in BUCKETS:
             bucket, _, key = rest.partition("/")
@@ -44,7 +44,7 @@ class Address(NamedTuple):
         login = unquote(f"{parts.username}:{parts.password or ''}") if parts.username else None
         return cls(scheme, host, port, path, query, login)._checked(url)
 
-    def _checked(self, url: str) -> "Address":
+    def _checked(self, url: str) -> Address:
         if not re.fullmatch(r"[\w.:-]+", self.host):
             raise ImageError("not a valid URL", masked(url))
         # However a server may read it, even through proxies that each decode it once.
@@ -52,7 +52,7 @@ class Address(NamedTuple):
             raise ImageError("a URL may not climb out of a folder by `..`", masked(url))
         return self
 
-    def holds(self, other: "Address") -> bool:
+    def holds(self, other: Address) -> bool:
         folder, steps = ([*map(unquote, path.split("/"))] for path in (self.path.rstrip("/"), other.path))
         return self[:3] == other[:3] and steps[: len(folder)] == folder
 
@@ -85,7 +85,7 @@ class UrlAccess:
                 raise InputError(f"{name} must be a number from {least} to {most:,}, not {value!r}")
 
     @classmethod
-    def of(cls, given: "AllowedUrls") -> "UrlAccess | None":
+    def of(cls, given: AllowedUrls) -> UrlAccess | None:
         access = given if isinstance(given, UrlAccess | None) else cls(given)
         return access if access and access.prefixes else None
 

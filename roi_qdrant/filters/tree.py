@@ -1,7 +1,5 @@
 """A filter over our payloads, once it has been read and checked."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property

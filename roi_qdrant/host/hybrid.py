@@ -102,9 +102,9 @@ def _best_in_copy(library: Library, search: Search, query: HostQuery, limit: int
     if query.filter and "has_vector" not in str(query.filter):
         try:
             return under(user_filter(library.store, query.filter, None))
-        except (StoreBusyError, StoreUnreachableError):
+        except StoreBusyError, StoreUnreachableError:
             raise
-        except (InputError, StoreError):
+        except InputError, StoreError:
             pass  # a condition that only their server knows, or that strict mode allows only on their indexes
     return under(None)
 

@@ -52,4 +52,4 @@ def _shares_points(edit: Array, before: Array) -> bool:
     if len(pairs) < _LEAST_POINTS:
         return False
     fit, agreeing = cv2.estimateAffinePartial2D(pairs[:, :2].copy(), pairs[:, 2:].copy())
-    return fit is not None and agreeing.sum() >= _LEAST_POINTS
+    return fit is not None and int(agreeing.sum()) >= _LEAST_POINTS

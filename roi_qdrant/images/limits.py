@@ -68,6 +68,6 @@ def _finite_numbers(values: Any) -> list[float]:
         return []
     try:
         numbers = [float(v) if isinstance(v, Real) and not isinstance(v, bool) else math.nan for v in values]
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return []
     return numbers if all(map(math.isfinite, numbers)) else []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 from roi_qdrant.engines.base import ServerOptions
 from roi_qdrant.errors import StoreError
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
     from roi_qdrant.ingest.pool import Workers
 
-T = TypeVar("T")
 FilePath = str | os.PathLike[str]
 
 
@@ -100,7 +99,7 @@ class Handle:
     def _filter(self, filter: Any, where: Where) -> Filter | None:
         return user_filter(self._store, filter, where)
 
-    def _read(self, action: Callable[[Library], T]) -> T:
+    def _read[T](self, action: Callable[[Library], T]) -> T:
         """A reindex may finish at any moment: the action is then tried again, on the new index."""
         library = self._library
         try:

@@ -1,14 +1,11 @@
 """An index as one tenant sees it."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from roi_qdrant.index.handle import Handle
 from roi_qdrant.index.reading import Reading
 from roi_qdrant.profiles.library import Library
 from roi_qdrant.store.scope import Scope
-
-T = TypeVar("T")
 
 
 class View(Reading):
@@ -23,5 +20,5 @@ class View(Reading):
     def _library(self) -> Library:
         return self._whole._library.within(self.scope)
 
-    def _read(self, action: Callable[[Library], T]) -> T:
+    def _read[T](self, action: Callable[[Library], T]) -> T:
         return self._whole._read(lambda library: action(library.within(self.scope)))

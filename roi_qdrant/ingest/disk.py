@@ -45,7 +45,7 @@ class Disk:
         path = record.path or ""
         try:
             os.stat(path)
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             lost = _topmost_absent(path)
             in_root = len(lost) > len(folder_above(path, record.depth or 1)) or self.is_scanned(lost)
             is_link = os.path.islink(lost)

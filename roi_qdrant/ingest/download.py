@@ -1,7 +1,5 @@
 """Fetch the wanted images that are at URLs, ahead of their extraction."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future

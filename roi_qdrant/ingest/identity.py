@@ -8,13 +8,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol, TypeVar
+from typing import Literal, Protocol
 
 from roi_qdrant.ids import Key, key_of, short_hash
 from roi_qdrant.ingest.wanted import Wanted
 from roi_qdrant.store.records import StoredImage
 
-T = TypeVar("T")
 Presence = Literal["present", "gone", "unreachable"]
 
 _VERSION_WORDS = re.compile(r"(?<![a-z])(bak|backup|orig|original|old|copy|edit|edited)(?![a-z])|~")
@@ -284,7 +283,7 @@ class _Rule:
         return file.hash == record.content if file else self._around.size_at(path) == record.bytes
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict:
+def _grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> dict:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

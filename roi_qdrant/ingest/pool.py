@@ -9,15 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import closing, contextmanager
 from itertools import chain, count, islice
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from roi_qdrant.errors import ImageError, InputError, ProfileError
 from roi_qdrant.ingest.extraction import Done, Outcome, Task, run_tasks
 from roi_qdrant.process import tune_process
 from roi_qdrant.profiles.parts import Parts
 from roi_qdrant.store.schema import Encoded
-
-T = TypeVar("T")
 
 MAX_WORKERS = 1024
 _CHUNK_SECONDS, _LARGEST_CHUNK = 0.25, 32
@@ -43,7 +41,7 @@ class Workers(Protocol):
 class LocalWorkers(Workers, Protocol):
     """Those on this machine, which can do other work than extraction."""
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]: ...
 
     def submit(self, parts: Parts, tasks: list[Task]) -> Future[list[Outcome]]:
         return self.call(run_tasks, parts, tasks)
@@ -67,7 +65,7 @@ def local_workers(workers: int | None) -> LocalWorkers:
 class _InProcess(LocalWorkers):
     size = 0
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         future: Future[T] = Future()
         future.set_result(function(*arguments))
         return future
@@ -99,7 +97,7 @@ class _Processes(LocalWorkers):
             self.close()
             self._needed = tasks
 
-    def call(self, function: Callable[..., T], *arguments: Any) -> Future[T]:
+    def call[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         import loky
 
         self._executor = self._executor or loky.ProcessPoolExecutor(
@@ -150,7 +148,9 @@ def _start_worker(parent: int) -> None:
     tune_process()
 
 
-def run_jobs(workers: Workers, parts: Parts, jobs: Iterable[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
+def run_jobs[T](
+    workers: Workers, parts: Parts, jobs: Iterable[tuple[T, Task]]
+) -> Iterator[tuple[T, Outcome]]:
     """Outcomes in any order. `jobs` is read only a few chunks ahead, so memory stays flat."""
     stream, chunk_size = iter(jobs), 1
     if not (first := [*islice(stream, 1)]):
@@ -186,7 +186,7 @@ def run_jobs(workers: Workers, parts: Parts, jobs: Iterable[tuple[T, Task]]) -> 
         raise
 
 
-def _one_by_one(workers: Workers, parts: Parts, jobs: list[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
+def _one_by_one[T](workers: Workers, parts: Parts, jobs: list[tuple[T, Task]]) -> Iterator[tuple[T, Outcome]]:
     """After a worker died: find the image that killed it, if any did."""
     _restart(workers, parts)
     for job, task in jobs:

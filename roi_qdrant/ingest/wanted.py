@@ -58,13 +58,13 @@ class Wanted:
     replaces: tuple[StoredImage, ...] = ()  # the same URL under ids that now go
 
     @classmethod
-    def linked(cls, url: str) -> "Wanted":
+    def linked(cls, url: str) -> Wanted:
         return cls(b"", 0, "", url=url)
 
     def is_at(self, url: str | None) -> bool:
         return bool(url and self.url and unsigned(url) == unsigned(self.url))
 
-    def continuing(self, old: StoredImage | None) -> "Wanted":
+    def continuing(self, old: StoredImage | None) -> Wanted:
         """An image at a URL, taken to have that record's content unless the server says otherwise."""
         if not (old and old.hash and self.is_at(old.url) and self.boxes in (None, old.boxes)):
             return self
@@ -73,12 +73,12 @@ class Wanted:
         return replace(self, bytes=old.bytes, stamp=old.stamp, hash=old.hash)
 
     @classmethod
-    def found(cls, file: FoundFile, depth: int = 0) -> "Wanted":
+    def found(cls, file: FoundFile, depth: int = 0) -> Wanted:
         # With ctime, an edit shows even if the editor puts the modification time back.
         return cls(file.path, file.size, f"{file.size}:{file.mtime_ns}:{file.ctime_ns}", depth=depth)
 
     @classmethod
-    def at(cls, path: str) -> "Wanted":
+    def at(cls, path: str) -> Wanted:
         try:
             status = os.stat(path)
         except (OSError, ValueError) as error:
@@ -88,7 +88,7 @@ class Wanted:
         return cls.found(FoundFile(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
     @classmethod
-    def of(cls, image: ImageSource, side: int) -> "Wanted":
+    def of(cls, image: ImageSource, side: int) -> Wanted:
         """Pixels are taken at once: the caller may reuse the array, or close the file."""
         if isinstance(image, str | os.PathLike):
             return cls.at(canonical(image))

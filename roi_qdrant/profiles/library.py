@@ -1,7 +1,5 @@
 """A store together with the parts that fill and search it."""
 
-from __future__ import annotations
-
 import logging
 import threading
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """A profile as a list of parts: one decode, one record and one schema for them all."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

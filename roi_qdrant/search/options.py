@@ -4,11 +4,10 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from roi_qdrant.errors import InputError
 
-F = TypeVar("F", bound=Callable[..., Any])
 Call = Literal["search", "rerank", "hybrid"]
 
 MAX_LIMIT = 10_000
@@ -67,7 +66,7 @@ class Options:
                 _check(option, value)
 
     @classmethod
-    def of(cls, call: Call, given: Mapping[str, Any]) -> "Options":
+    def of(cls, call: Call, given: Mapping[str, Any]) -> Options:
         if given and (unknown := given.keys() - {option.name for option in declared(call)}):
             raise TypeError(f"{call}() got an unexpected keyword argument {min(unknown)!r}")
         return cls(**given)
@@ -83,7 +82,9 @@ def declared(call: Call) -> Sequence[Declared]:
     return [option for option in _DECLARED if call in option.calls]
 
 
-def with_options(call: Call, annotate: Callable[[Declared], Any] = lambda one: one.type) -> Callable[[F], F]:
+def with_options[F: Callable[..., Any]](
+    call: Call, annotate: Callable[[Declared], Any] = lambda one: one.type
+) -> Callable[[F], F]:
     """Show a call's options, by name, in the signature of a function that takes them as `**options`."""
 
     def decorate(function: F) -> F:

@@ -23,7 +23,7 @@ class Pool:
     blobs: Callable[[Sequence[Key], Sequence[str]], Mapping[Key, Blobs]]
 
     @classmethod
-    def of(cls, library: Library, images: list[Found], parts: Sequence[str] = (FIRST,)) -> "Pool":
+    def of(cls, library: Library, images: list[Found], parts: Sequence[str] = (FIRST,)) -> Pool:
         """The images must have been fetched with the `ranking_blobs` of these parts."""
         stacks = {}
         for name in parts:
@@ -31,7 +31,7 @@ class Pool:
             stacks[name], thumbnails = scorer.packer.unpack(library.store.blobs_at_hand(images, scorer.blob))
         return cls(images, stacks, thumbnails, library.store.blobs)
 
-    def __add__(self, more: "Pool") -> "Pool":
+    def __add__(self, more: Pool) -> Pool:
         stacks = {name: stack + more.stacks[name] for name, stack in self.stacks.items()}
         thumbnails = np.concatenate([self.thumbnails, more.thumbnails])
         return Pool(self.images + more.images, stacks, thumbnails, self.blobs)

@@ -44,14 +44,14 @@ class Manifest:
     unknown: Json = field(default_factory=dict)  # what a later version of this format added, kept as it is
 
     @classmethod
-    def new(cls, parts: Sequence[PartEntry], identities: Sequence[PartEntry], format: int) -> "Manifest":
+    def new(cls, parts: Sequence[PartEntry], identities: Sequence[PartEntry], format: int) -> Manifest:
         """`identities` are the parts without the parameters that change nothing stored."""
         identity = identities[0] if len(identities) == 1 else identities
         signature = zlib.crc32(json.dumps(identity, sort_keys=True).encode())
         return cls(*parts[0], signature, format, [part._asdict() for part in parts[1:]])
 
     @classmethod
-    def parse(cls, content: Json, location: str) -> "Manifest":
+    def parse(cls, content: Json, location: str) -> Manifest:
         if content["format"] > FORMAT:
             raise NewerFormatError(
                 f"the index in {location} has format {content['format']}, and this roi-qdrant reads up to "

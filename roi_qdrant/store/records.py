@@ -79,7 +79,7 @@ class StoredImage:
         return point_id_in(self.id) if (self.image_number or 1) > 1 else self.id
 
     @classmethod
-    def from_payload(cls, key: Key, payload: Json) -> "StoredImage":
+    def from_payload(cls, key: Key, payload: Json) -> StoredImage:
         values = {name: payload[name] for name in cls.__dataclass_fields__ if name in payload}
         found = Found(key, payload)
         values.update(id=found.id, path=found.path, boxes=tuple(map(tuple, payload.get("boxes", ()))))

@@ -1,12 +1,10 @@
 """Writing images as points. The image point is the commit record: it is written last and hidden first."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from roi_qdrant.batching import batched
 from roi_qdrant.engines.base import Engine, Json, Point, SharedEngine, StoreFullError
@@ -23,7 +21,6 @@ from roi_qdrant.store.reader import Reader
 from roi_qdrant.store.records import StoredImage, region_payloads
 from roi_qdrant.store.schema import MAIN_SPACE, TEXT_SPACE, Encoded
 
-T = TypeVar("T")
 Image = tuple[StoredImage, Encoded | None]
 
 
@@ -53,7 +50,7 @@ class Store(Reader):
         self.manifest = manifest
         return manifest
 
-    def in_turn(self, action: Callable[[Manifest], T]) -> T:
+    def in_turn[T](self, action: Callable[[Manifest], T]) -> T:
         """Within `writing`: call `action` with the manifest while no one else writes, perhaps twice."""
         if self._shared is None:
             return action(self.manifest)

@@ -27,7 +27,7 @@ def workbook_rows(data: bytes) -> list[Row]:
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions that openpyxl would drop
             records = _Workbook(data).records()
-    except (LineError, _TooLargeError):
+    except LineError, _TooLargeError:
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise
         raise OSError(

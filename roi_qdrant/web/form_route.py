@@ -82,7 +82,7 @@ async def _read(request: Request) -> FormData:
         raise HTTPException(415, "send the fields as multipart/form-data, as curl -F does")
     try:
         return await request.form(max_files=100, max_fields=200)
-    except (ValueError, ClientDisconnect):
+    except ValueError, ClientDisconnect:
         raise HTTPException(400, "the form is malformed or cut short") from None
 
 

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 from roi_qdrant.web.failures import overloaded
-
-T = TypeVar("T")
 
 
 class Lane:
@@ -16,7 +14,7 @@ class Lane:
         self._name, self._places = name, places
         self._threads = ThreadPoolExecutor(threads, name)
 
-    async def run(self, work: Callable[..., T], *arguments: Any) -> T:
+    async def run[T](self, work: Callable[..., T], *arguments: Any) -> T:
         if not self._places:
             raise overloaded(self._name)
         self._places -= 1

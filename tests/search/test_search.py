@@ -75,7 +75,7 @@ def test_a_walk_of_the_graph_finds_the_nearest_vectors(index, part):
     keys, vectors = [image.key for image in loaded.images], loaded.stacks[""].global_vectors
     if part == "regions":
         counts = np.diff(loaded.stacks[""].starts).tolist()
-        keys, vectors = [*chain(*map(region_keys, keys, counts))], loaded.stacks[""].vectors
+        keys, vectors = [*chain(*map(region_keys, keys, counts, strict=True))], loaded.stacks[""].vectors
     shares = []
     for features in (extract(scene(seed)) for seed in range(2000, 2040)):
         sought = features.vector if part == "images" else features.vectors[0]

@@ -16,7 +16,7 @@ class Weights:
     path: Path
     prefix: str = ""
 
-    def under(self, name: str) -> "Weights":
+    def under(self, name: str) -> Weights:
         return replace(self, prefix=f"{self.prefix}{name}.")
 
     def __getitem__(self, name: str) -> Array:

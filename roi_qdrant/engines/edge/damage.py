@@ -48,5 +48,5 @@ def take_inventory(shard: Path) -> None:
 def _size(path: Path) -> int:
     try:
         return path.stat().st_size
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return -1

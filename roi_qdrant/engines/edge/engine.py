@@ -1,7 +1,5 @@
 """The embedded engine: Qdrant Edge, in a folder."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
@@ -88,7 +86,7 @@ class EdgeEngine:
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (RoiQdrantError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        except RoiQdrantError, KeyboardInterrupt, SystemExit, GeneratorExit:
             raise
         except OSError as error:
             need = ", and even a search must be able to write there" if error.errno in (EACCES, EROFS) else ""

@@ -29,7 +29,7 @@ class Catalog:
     def read(self) -> Json | None:
         try:
             content = json.loads(self.path.read_bytes())
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             if self.path.stem == LIVE and self.shard_folders() and not self._unfinished.exists():
                 if self.path.exists():  # another process has just made it
                     return self.read()

@@ -126,7 +126,7 @@ def _count(folder: Path) -> int:
                 count += len(points)
                 if offset is None:
                     return count
-    except (KeyboardInterrupt, SystemExit):
+    except KeyboardInterrupt, SystemExit:
         raise
     except BaseException:  # Edge raises bare Exception, and a Rust panic is not even that
         return -1

@@ -1,7 +1,5 @@
 """The engine for a Qdrant server or cluster, through `qdrant-client`."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby

@@ -1,13 +1,11 @@
 """An index on a server as a whole: its creation, its manifest, its writers' turns, and its replacement."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from roi_qdrant.engines.base import LEVELS, IndexType, Json, Level, Spaces, VectorShape
 from roi_qdrant.engines.server import turns
@@ -26,7 +24,6 @@ from roi_qdrant.errors import StoreError
 
 OLDEST_SERVER = (1, 16)  # the first with collection metadata and conditional upserts
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -120,7 +117,7 @@ class ServerLife:
             self._activity = activity
             yield
 
-    def in_turn(self, action: Callable[[Json], T]) -> T:
+    def in_turn[T](self, action: Callable[[Json], T]) -> T:
         def unless_adopted(manifest: Json) -> T:
             if self._generations.next() != self._generation:
                 raise StoreError("another reindex has just rebuilt this index: open it again")

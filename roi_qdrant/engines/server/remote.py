@@ -215,7 +215,7 @@ def _diagnose(error: Any) -> tuple[int | None, str]:
     if isinstance(error, UnexpectedResponse):
         try:
             return error.status_code, str(error.structured()["status"]["error"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return error.status_code, error.content.decode(errors="replace") or error.reason_phrase
     if isinstance(error, ResponseHandlingException):
         answered = isinstance(error.source, ValidationError)

@@ -5,8 +5,6 @@ once every active replica has it, so of two writers at least one sees the other.
 shared clock and no right beyond writing points, and every request is safe to repeat.
 """
 
-from __future__ import annotations
-
 import json
 import logging
 import os
@@ -16,7 +14,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from uuid import uuid4
 
 from roi_qdrant.engines.base import Json
@@ -29,7 +27,6 @@ LEASE = 15.0
 _TRIES = 8
 _TELL_AFTER = 2.0
 
-T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
@@ -57,7 +54,7 @@ class Turns:
     def held(self) -> bool:
         return self._held is not None
 
-    def run(self, activity: str, action: Callable[[Json], T]) -> T:
+    def run[T](self, activity: str, action: Callable[[Json], T]) -> T:
         """Call `action` with the manifest while no one else writes, and again if the turn lapses midway."""
         if self._held:
             return action(self._manifest)

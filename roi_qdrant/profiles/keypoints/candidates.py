@@ -1,7 +1,5 @@
 """Choosing the few images worth matching in full: by their words, then by a vote of their keypoints."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The stored forms: keypoints in 12 bytes each, and a thumbnail of a few kilobytes."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

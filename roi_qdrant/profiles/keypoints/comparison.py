@@ -4,8 +4,6 @@ Edges are compared by direction alone. That sees through any change of tone, and
 watermark then counts for the pixels that it covers and no more.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2
@@ -82,12 +80,13 @@ def _mean(values: Array, weights: Array) -> float:
 
 def _commonness(pixels: Array, shared: Array) -> Array:
     """For each pixel, the share of the area that has about its colour."""
-    bins = cv2.transform((pixels >> 5).astype(np.uint16), np.array([[64.0, 8, 1]]))
+    bins: Array = cv2.transform((pixels >> 5).astype(np.uint16), np.array([[64.0, 8, 1]]))
     return (np.bincount(bins[shared], minlength=512) / shared.sum()).astype(np.float32).take(bins)
 
 
 def _flat_share(pixels: Array, shared: Array) -> float:
-    counts = np.bincount(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[shared], minlength=256)
+    grey: Array = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    counts = np.bincount(grey[shared], minlength=256)
     return float(np.convolve(counts, np.ones(9)).max() / shared.sum())
 
 

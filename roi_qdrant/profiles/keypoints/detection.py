@@ -3,8 +3,6 @@
 The detector is the determinant of the Hessian in a Gaussian scale space (Lindeberg, 1998).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

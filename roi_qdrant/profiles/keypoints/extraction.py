@@ -1,7 +1,5 @@
 """From pixels to keypoints, at a working size that does not depend much on the file's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 
 import cv2

@@ -1,7 +1,5 @@
 """From a few agreeing pairs to the perspective transform that takes the query onto the hit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import cv2

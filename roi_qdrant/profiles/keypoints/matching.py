@@ -1,7 +1,5 @@
 """Pairing the keypoints of two pictures, and finding the pairs that tell one story of turn and scale."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Where else a hit shows the thing: its keypoints are matched again, without those already explained."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

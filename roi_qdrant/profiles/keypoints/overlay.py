@@ -1,7 +1,5 @@
 """Laying two aligned pictures over each other."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -4,8 +4,6 @@ The vector is a kernel descriptor (Mukundan, Tolias and Chum, 2017): the first h
 direction, pooled on a grid. It takes a few array operations for all keypoints together.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import cache
 

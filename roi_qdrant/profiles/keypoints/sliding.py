@@ -1,7 +1,5 @@
 """Aligning pictures by their pixels, for smooth ones that have too few keypoints."""
 
-from __future__ import annotations
-
 import cv2
 import numpy as np
 

@@ -1,7 +1,5 @@
 """The verify stage of a search. Each step costs more for an image than the last, and sees fewer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain

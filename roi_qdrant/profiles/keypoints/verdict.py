@@ -1,7 +1,5 @@
 """Yes or no, and one scale of scores for every query: a verified match scores above one half."""
 
-from __future__ import annotations
-
 from math import exp, log
 
 import numpy as np

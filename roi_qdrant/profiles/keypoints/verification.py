@@ -1,7 +1,5 @@
 """Is the one picture in the other, and where? `verify` answers for any two views."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A picture as verification sees it, whether it comes from pixels or from a stored image's blobs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

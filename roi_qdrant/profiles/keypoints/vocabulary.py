@@ -5,8 +5,6 @@ centre's widest axes. This makes words about equally common. A descriptor and it
 one word. `scripts/fit_keypoints.py` fits the tables.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path

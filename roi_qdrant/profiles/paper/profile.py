@@ -152,9 +152,8 @@ class PaperProfile(Profile):
         if self.pca:
             halves = [half[:length] for half, length in zip(halves, _INDEXED_LENGTHS, strict=False)]
         elif self.grid == _PCA_GRID:
-            halves = list(
-                map(Projection.project, principal_components(self._map_count), halves, _INDEXED_LENGTHS)
-            )
+            projections = principal_components(self._map_count)
+            halves = list(map(Projection.project, projections, halves, _INDEXED_LENGTHS, strict=False))
         regions = features.vectors * _INDEXED_REGION_SCALES
         mean_region = _INDEXED_MEAN_REGION_SCALE * features.weights @ regions
         scaled = [half * scale for half, scale in zip(halves, _INDEXED_HALF_SCALES, strict=False)]
@@ -225,7 +224,7 @@ class PaperProfile(Profile):
         halves = grid_moments((plane for _, plane in self._attention_maps(rgb)), self.grid) / 255
         kept = list(halves[: self._half_count])
         if self.pca:
-            kept = list(map(Projection.project, principal_components(self._map_count), kept))
+            kept = list(map(Projection.project, principal_components(self._map_count), kept, strict=False))
         return np.concatenate(kept)
 
     @property

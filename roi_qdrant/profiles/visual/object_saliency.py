@@ -70,6 +70,6 @@ def main_object(saliency: Array) -> Array:
     count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
     if count < 2:
         return np.array([0.0, 0, 1, 1])
-    masses = np.bincount(labels.ravel(), saliency.ravel())[1:]
+    masses = np.bincount(np.asarray(labels, np.int32).ravel(), saliency.ravel())[1:]
     kept = stats[1:][masses >= _LEAST_MASS * masses.max()]
     return np.concatenate([kept[:, :2].min(axis=0), (kept[:, :2] + kept[:, 2:4]).max(axis=0)]) / _SIDE

@@ -99,5 +99,6 @@ def _is_frame(match: Match, matrix: Array) -> bool:
 
 
 def _flat_share(pixels: Array) -> float:
-    tones = np.bincount(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).ravel(), minlength=256)
+    grey: Array = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    tones = np.bincount(grey.ravel(), minlength=256)
     return float(np.convolve(tones, np.ones(_TONE)).max() / tones.sum())
