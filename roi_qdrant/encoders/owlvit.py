@@ -1,19 +1,21 @@
-"""OWL-ViT's image tower, which proposes a box for every patch and says what may be in it."""
+"""OWL-ViT, which proposes a box for every patch, and says how well a short English phrase names it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from roi_qdrant.encoders import runtime
 from roi_qdrant.encoders.base import patch_grid
+from roi_qdrant.encoders.byte_pairs import BytePairs
 from roi_qdrant.encoders.model import CONFIG, WEIGHTS, Model
 from roi_qdrant.encoders.runtime import Device
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import Array
 
 DEFAULT_MODEL = "google/owlvit-base-patch32"
-PATCH_SIDE = 32
+WIDTH, PATCH_SIDE, TEXT_LENGTH = 512, 32, 16
 
 
 class Proposals(NamedTuple):
@@ -28,12 +30,26 @@ class OwlVit:
 
     @property
     def files(self) -> Model:
-        return Model("owlvit", self.model, (WEIGHTS, CONFIG), "words:detector")
+        return Model("owlvit", self.model, (WEIGHTS, CONFIG, "merges.txt"), "words:detector")
 
     def propose(self, pixels: Array, patches: int) -> Proposals:
         grid = patch_grid(pixels, patches)
         pixels = runtime.as_patches(pixels, grid, PATCH_SIDE)
         return proposals(grid, *runtime.run(self.files, "image.onnx", self.device, pixels=pixels))
+
+    def token_ids(self, text: str) -> list[int]:
+        return runtime.load_file(self.files, "merges.txt", self.device, _tokenizer).encode(text)
+
+    def read(self, text: str) -> Array | None:
+        """A unit vector, or None for more text than it reads."""
+        if len(ids := self.token_ids(text)) > TEXT_LENGTH:
+            return None
+        embeddings = runtime.embeddings(self.files, self.device, ids)
+        return unit(runtime.run(self.files, "text.onnx", self.device, embeddings=embeddings)[0][0])
+
+
+def _tokenizer(path: Path) -> BytePairs:
+    return BytePairs(path.read_text("utf-8"))
 
 
 def proposals(grid: tuple[int, int], offsets: Array, classes: Array) -> Proposals:

@@ -2,11 +2,13 @@
 
 import os
 import threading
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 import cv2
+import numpy as np
 
 from roi_qdrant.encoders.model import Model
 from roi_qdrant.errors import ProfileError
@@ -31,15 +33,22 @@ def prepare(model: Model, device: Device) -> dict[str, Any]:
     return model.facts(quantised=not _gpu_providers(model, device))
 
 
-def folder(model: Model, device: Device) -> Path:
-    """Where the files beside its graphs are."""
-    return model.built(quantised=not _gpu_providers(model, device))
-
-
 def run(model: Model, graph: str, device: Device, **inputs: Array) -> list[Array]:
     with _loading:
         session = _session(model, graph, device)
     return session.run(None, inputs)
+
+
+def load_file[T](model: Model, name: str, device: Device, read: Callable[[Path], T]) -> T:
+    """One of the files beside its graphs, as `read` makes it out. It is read once."""
+    with _loading:
+        return _file(model, name, device, read)
+
+
+def embeddings(model: Model, device: Device, ids: Sequence[int]) -> Array:
+    """These tokens as a text tower takes them."""
+    rows = load_file(model, "vocabulary.npy", device, _mapped)[[*ids]]
+    return rows["levels"] * rows["step"][:, None]
 
 
 def as_patches(pixels: Array, grid: tuple[int, int], side: int) -> Array:
@@ -54,6 +63,19 @@ def _gpu_providers(model: Model, device: Device) -> list[str]:
     model.check_extra()
     available = import_runtime().get_available_providers()
     return [name for name in available if device == "auto" and name in _GPU_PROVIDERS]
+
+
+@cache
+def _file(model: Model, name: str, device: Device, read: Callable[[Path], Any]) -> Any:
+    path = model.built(quantised=not _gpu_providers(model, device)) / name
+    try:
+        return read(path)
+    except (OSError, RuntimeError, ValueError, EOFError) as error:
+        raise damaged(path, error) from error
+
+
+def _mapped(path: Path) -> Array:
+    return np.load(path, mmap_mode="r")
 
 
 @cache

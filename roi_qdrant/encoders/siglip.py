@@ -1,7 +1,7 @@
 """SigLIP 2, which puts pictures, parts of pictures and text in one space."""
 
 from dataclasses import dataclass
-from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class Siglip:
 
     def token_ids(self, text: str) -> list[int]:
         """Padded to the one length that the model knows. It was trained on lower case."""
-        tokenizer, _ = _lexicon(self.files, self.device)
+        tokenizer = runtime.load_file(self.files, "tokenizer.model", self.device, _tokenizer)
         ids = tokenizer.encode(text.lower())
         if len(ids) >= TEXT_LENGTH:
             raise InputError(
@@ -47,21 +47,12 @@ class Siglip:
             )
         return [*ids, tokenizer.eos_id()] + [tokenizer.pad_id()] * (TEXT_LENGTH - 1 - len(ids))
 
-    def embeddings(self, text: str) -> Array:
-        rows = _lexicon(self.files, self.device)[1][self.token_ids(text)]
-        return rows["levels"] * rows["step"][:, None]
-
     def read(self, text: str) -> Array:
-        return unit(runtime.run(self.files, "text.onnx", self.device, embeddings=self.embeddings(text))[0][0])
+        embeddings = runtime.embeddings(self.files, self.device, self.token_ids(text))
+        return unit(runtime.run(self.files, "text.onnx", self.device, embeddings=embeddings)[0][0])
 
 
-@cache
-def _lexicon(files: Model, device: Device) -> tuple[Any, Array]:
-    folder = runtime.folder(files, device)
+def _tokenizer(path: Path) -> Any:
     from sentencepiece import SentencePieceProcessor
 
-    try:
-        tokenizer = SentencePieceProcessor(model_proto=(folder / "tokenizer.model").read_bytes())
-        return tokenizer, np.load(folder / "vocabulary.npy", mmap_mode="r")
-    except (OSError, RuntimeError, ValueError, EOFError) as error:
-        raise runtime.damaged(folder / "tokenizer.model", error) from error
+    return SentencePieceProcessor(model_proto=path.read_bytes())

@@ -17,7 +17,7 @@ from roi_qdrant.errors import ProfileError
 from roi_qdrant.features.vectors import unit
 from roi_qdrant.profiles import resolve_profile
 
-# What transformers gives: python scripts/check_dinov2.py --pins
+# What transformers gives: python scripts/check_encoders.py dinov2 --pins
 CLASS_TOKEN = [-1.235, -1.713, 1.785, -1.204, -0.236, -1.501, -0.233, 0.312, 0.453, 5.84, 0.553, -2.085]
 FACE_TOKEN = [0.107, 7.374, 0.436, 0.534, -0.124, 5.305, 0.725, -4.727, 2.948, -2.688, 1.546, 0.502]
 SELF_ATTENTION = [0.0578, 0.0292, 0.0921, 0.1496, 0.0775, 0.0247]

@@ -2,16 +2,16 @@
 
 `image.onnx` gives a token for each patch. `pooling.onnx` turns those into a vector for each row of `focus`,
 which is added to the logits of its attention: zeros give the model's own vector. `text.onnx` takes rows
-of `vocabulary.npy`, which is too large to load and is mapped instead.
+of `vocabulary.npy`.
 """
 
-import io
 from collections.abc import Iterator
 
 import numpy as np
 
 from roi_qdrant.encoders.graphs.builder import Graph
 from roi_qdrant.encoders.graphs.transformer import Config, Transformer
+from roi_qdrant.encoders.graphs.vocabulary import vocabulary
 from roi_qdrant.encoders.graphs.weights import Weights
 
 # A config names only what differs from these.
@@ -26,7 +26,6 @@ DEFAULTS = {
     "vocab_size": 32000,
 }
 PIXEL_MEAN = PIXEL_DEVIATION = (0.5, 0.5, 0.5)
-_PAGE = 8000  # rows of the vocabulary
 
 
 def build(weights: Weights, config: Config, quantised: bool) -> Iterator[tuple[str, bytes]]:
@@ -73,19 +72,3 @@ def text_tower(weights: Weights, config: Config, quantised: bool) -> bytes:
     last = tower.normalised(graph.add("Gather", tokens, np.array([-1])), *weights.norm("final_layer_norm"))
     inputs = {"embeddings": (np.float32, ["count", tower.width])}
     return graph.serialise(inputs, {"vector": graph.add("Gemm", last, *weights.dense("head"))})
-
-
-def vocabulary(weights: Weights, config: Config) -> bytes:
-    count = config["vocab_size"]
-    row = np.dtype([("step", "<f4"), ("levels", "i1", (config["hidden_size"],))])
-    file = io.BytesIO()
-    np.lib.format.write_array_header_1_0(
-        file, {"descr": row.descr, "fortran_order": False, "shape": (count,)}
-    )
-    for start in range(0, count, _PAGE):
-        vectors = weights.rows("token_embedding.weight", start, min(start + _PAGE, count))
-        page = np.empty(len(vectors), row)
-        page["step"] = np.maximum(np.abs(vectors).max(axis=1), 1e-12) / 127
-        page["levels"] = np.rint(vectors / page["step"][:, None])
-        file.write(page.tobytes())
-    return file.getvalue()

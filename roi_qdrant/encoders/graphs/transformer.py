@@ -66,12 +66,15 @@ class Transformer:
         grid = graph.reshape(resized(positions.reshape(side, side * self.width), 0), -1, side, self.width)
         return graph.add("Add", patches, graph.reshape(resized(grid, 2), -1, self.width))
 
-    def blocks(self, tokens: str) -> tuple[str, str]:
-        """The tokens after every block, and the last one's (heads, count, count) attention."""
+    def blocks(self, tokens: str, mask: str = "") -> tuple[str, str]:
+        """The tokens after every block, and the last one's (heads, count, count) attention.
+
+        `mask` is (count, count), and is added to the logits of every attention.
+        """
         names = self._names
         for layer in range(self._config["num_hidden_layers"]):
             block = self.weights.under(names.block.format(layer))
-            mixed, attention = self._attend(tokens, block)
+            mixed, attention = self._attend(tokens, block, mask)
             tokens = self._residual(tokens, mixed, block, names.mixer, names.layer_scales[0])
             tokens = self.feed_forward(tokens, block, names.norms[1])
         return tokens, attention
@@ -85,7 +88,7 @@ class Transformer:
         epsilon = self._config["layer_norm_eps"]
         return self.graph.add("LayerNormalization", tokens, *gain_and_shift, epsilon=epsilon)
 
-    def _attend(self, tokens: str, block: Weights) -> tuple[str, str]:
+    def _attend(self, tokens: str, block: Weights, mask: str) -> tuple[str, str]:
         graph, head_width = self.graph, self.width // self.heads
         parts = [block.dense(name) for name in self._names.query_key_value]
         matrix, bias = (np.concatenate(columns, axis=-1) for columns in zip(*parts, strict=True))
@@ -95,7 +98,7 @@ class Transformer:
         )
         query, key, value = (graph.add("Gather", joined, np.array(part)) for part in range(3))
         logits = graph.add("FusedMatMul", query, key, domain=RUNTIME, transB=1, alpha=head_width**-0.5)
-        attention = graph.add("Softmax", logits)
+        attention = graph.add("Softmax", graph.add("Add", logits, mask) if mask else logits)
         mixed = graph.add("Transpose", graph.add("MatMul", attention, value), perm=[1, 0, 2])
         return graph.reshape(mixed, -1, self.width), attention
 
