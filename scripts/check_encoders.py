@@ -32,13 +32,13 @@ PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
 TEXTS = (
     "a red bicycle",
     "Coca-Cola logo",
-    "It's 2 o'clock... the cat's_bowl (empty)!",
+    "It's 2 o'clock... the cat's_bowl (empty)?",
     "an astronaut in an orange suit smiles in front of a flag",
     "ein Fahrrad vor der Tür",
     "红色的自行车",
     "чашка кофе ☕",
 )
-LEAST = {"fp32": 0.999, "int8": 0.9}
+LEAST = {"fp32": 0.998, "int8": 0.9}  # token embeddings have 8 bits in both
 
 Run = Callable[..., list[Array]]
 Agreements = Iterator[tuple[str, float]]
@@ -171,7 +171,7 @@ class OwlVit(Check):
         ].numpy()
 
     def agreements(self, run: Run) -> Agreements:
-        word = np.append(self.text_vector("object"), 1)
+        word = np.r_[self.text_vector("object"), 1]
         for pixels, patches in self.pictures([(12, 16), (24, 24)], owlvit.PATCH_SIDE):
             ours = owlvit.proposals((len(patches), patches.shape[2]), *run("image.onnx", pixels=patches))
             (corners, logits), our_logits = self.reference(pixels), ours.classes @ word

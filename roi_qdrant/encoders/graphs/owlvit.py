@@ -26,7 +26,7 @@ def build(weights: Weights, config: Config, quantised: bool) -> Iterator[tuple[s
 
 
 def image_tower(weights: Weights, config: Config, quantised: bool) -> bytes:
-    graph, vision = Graph(quantised), weights.under("owlvit.vision_model")
+    graph, vision = Graph(quantised, steps_by_row=True), weights.under("owlvit.vision_model")
     tower, embeddings = Transformer(graph, vision, config["vision_config"]), vision.under("embeddings")
     positions = embeddings["position_embedding.weight"]
     patches = tower.patches(embeddings["patch_embedding.weight"], 0, PIXEL_MEAN, PIXEL_DEVIATION)
