@@ -2,6 +2,7 @@
 
 import os
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,8 @@ def test_a_cluster_gives_what_one_machine_does_though_a_worker_is_killed(cluster
         ImageIndex.open(tmp_path / "far", profile=WatchedProfile()) as far,
     ):
         assert far.ingest(photos, ray=cluster.address) == near.ingest(photos, workers=0)
-        assert [*far.images()] == [*near.images()] and far.info().images == 150
+        records = [[replace(one, added=None) for one in index.images()] for index in (near, far)]
+        assert records[0] == records[1] and far.info().images == 150
         ours, theirs = (
             [index.describe(Stored(one.id)).features for one in index.images()] for index in (near, far)
         )
