@@ -134,7 +134,7 @@ class Siglip(Check):
     def agreements(self, run: Run) -> Agreements:
         for pixels, patches in self.pictures([siglip.GRID], siglip.PATCH_SIDE):
             [tokens] = run("image.onnx", pixels=patches)
-            [vectors] = run("pooling.onnx", tokens=tokens, focus=np.zeros((1, len(tokens)), np.float32))
+            vectors, _ = run("pooling.onnx", tokens=tokens, focus=np.zeros((1, len(tokens)), np.float32))
             yield "Picture", cosine(vectors[0], self.picture_vector(pixels))
         for text in TEXTS:
             yield "Text", cosine(self.read(run, ids := self.ours.token_ids(text)), self.text_vector(text))

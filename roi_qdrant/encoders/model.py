@@ -17,7 +17,7 @@ from roi_qdrant.errors import ProfileError
 
 WEIGHTS, CONFIG = "model.safetensors", "config.json"
 _FACTS = "facts.json"  # written last, so it marks a whole build
-_BUILD_VERSION = 2  # raise it whenever `graphs` would write other bytes
+_BUILD_VERSION = 3  # raise it whenever `graphs` would write other bytes
 _RUNTIME = ("onnxruntime", "onnx", "safetensors", "huggingface_hub")
 _EXTRAS = {"semantic": _RUNTIME, "words": (*_RUNTIME, "sentencepiece")}
 _log = logging.getLogger(__name__)

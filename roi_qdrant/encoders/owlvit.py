@@ -40,11 +40,10 @@ class OwlVit:
     def token_ids(self, text: str) -> list[int]:
         return runtime.load_file(self.files, "merges.txt", self.device, _tokenizer).encode(text)
 
-    def read(self, text: str) -> Array | None:
-        """A unit vector, or None for more text than it reads."""
-        if len(ids := self.token_ids(text)) > TEXT_LENGTH:
-            return None
-        embeddings = runtime.embeddings(self.files, self.device, ids)
+    def read(self, text: str) -> Array:
+        """A unit vector for as much of the text's start as the model reads."""
+        *ids, end = self.token_ids(text)
+        embeddings = runtime.embeddings(self.files, self.device, [*ids[: TEXT_LENGTH - 1], end])
         return unit(runtime.run(self.files, "text.onnx", self.device, embeddings=embeddings)[0][0])
 
 

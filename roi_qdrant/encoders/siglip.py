@@ -15,6 +15,7 @@ from roi_qdrant.models import Array
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 WIDTH, PATCH_SIDE, GRID, TEXT_LENGTH = 768, 16, (14, 14), 64
+LOGIT_SCALE = 112.7  # from a cosine to the logit that the model was trained on
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,16 @@ class Siglip:
 
     def pool(self, tokens: Array, shares: Array) -> Array:
         """A unit vector for each row of (R, patches): how much of each patch it may look at."""
-        focus = np.log(np.maximum(shares, 1e-30), dtype=np.float32)
-        return unit(runtime.run(self.files, "pooling.onnx", self.device, tokens=tokens, focus=focus)[0])
+        return unit(self._pooled(tokens, np.log(np.maximum(shares, 1e-30), dtype=np.float32))[0])
+
+    def attention(self, tokens: Array) -> Array:
+        """(patches,): each one's share in the picture's own vector."""
+        return self._pooled(tokens, np.zeros((1, len(tokens)), np.float32))[1].mean(axis=(0, 1))
+
+    def look(self, pixels: Array) -> Array:
+        """The picture's own unit vector."""
+        tokens = self.tokens(pixels)
+        return self.pool(tokens, np.ones((1, len(tokens))))[0]
 
     def token_ids(self, text: str) -> list[int]:
         """Padded to the one length that the model knows. It was trained on lower case."""
@@ -50,6 +59,9 @@ class Siglip:
     def read(self, text: str) -> Array:
         embeddings = runtime.embeddings(self.files, self.device, self.token_ids(text))
         return unit(runtime.run(self.files, "text.onnx", self.device, embeddings=embeddings)[0][0])
+
+    def _pooled(self, tokens: Array, focus: Array) -> list[Array]:
+        return runtime.run(self.files, "pooling.onnx", self.device, tokens=tokens, focus=focus)
 
 
 def _tokenizer(path: Path) -> Any:

@@ -62,7 +62,8 @@ def pooling_head(weights: Weights, config: Config) -> bytes:
     mixed = graph.reshape(graph.add("Transpose", mixed, perm=[1, 0, 2]), -1, width)
     pooled = graph.linear(mixed, *weights.dense("attention.out_proj"))
     inputs = {"tokens": (np.float32, ["count", width]), "focus": (np.float32, ["vectors", "count"])}
-    return graph.serialise(inputs, {"vectors": head.feed_forward(pooled, weights, "layernorm")})
+    outputs = {"vectors": head.feed_forward(pooled, weights, "layernorm"), "attention": attention}
+    return graph.serialise(inputs, outputs)
 
 
 def text_tower(weights: Weights, config: Config, quantised: bool) -> bytes:

@@ -4,28 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from roi_qdrant.encoders import owlvit, runtime, siglip
 from roi_qdrant.encoders.model import Source
 from roi_qdrant.encoders.runtime import Device
 from roi_qdrant.errors import InputError
-from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
-from roi_qdrant.profiles.base import Profile, Space
-from roi_qdrant.profiles.words import regions
+from roi_qdrant.models import KINDS, Array, Box, Features, FeatureStack, Picture, Query
+from roi_qdrant.profiles.base import Probe, Profile, Space
+from roi_qdrant.profiles.words import matching, names, regions
+from roi_qdrant.profiles.words.matching import GLOBAL_SHARE, Phrase
 
-_PATCHES = 196
-_GLOBAL_SHARE = 0.5
+_NO_NAME = np.zeros(names.WIDTH, np.float32)
+_TOPIC_DISCOUNT = 0.9  # in a search by picture, so that a thing's box is preferred to a topic's bounds
 
 
 class WordsProfile(Profile):
     name = "words"
+    version = 2
     scoring_parameters = frozenset({"model", "detector", "device"})
     rerank_share = 0.8
 
+    patches: int = Field(256, ge=64, le=1024)
+    """The resolution at which things are boxed, in patches of 32 by 32 pixels."""
     model: Source = siglip.DEFAULT_MODEL
     """A Hugging Face id, or a folder that holds `model.safetensors`, `config.json` and `tokenizer.model`."""
     detector: Source = owlvit.DEFAULT_MODEL
-    """The same for the model that proposes boxes, which needs no tokenizer."""
+    """The same for the model that proposes boxes, whose tokenizer is `merges.txt`."""
     device: Device = "auto"
 
     @property
@@ -38,7 +43,7 @@ class WordsProfile(Profile):
 
     @property
     def side(self) -> int:
-        return round(owlvit.PATCH_SIDE * _PATCHES**0.5)
+        return round(owlvit.PATCH_SIDE * self.patches**0.5)
 
     @property
     def global_space(self) -> Space:
@@ -46,31 +51,62 @@ class WordsProfile(Profile):
 
     @property
     def region_space(self) -> Space:
-        return Space(siglip.WIDTH)
+        return Space(siglip.WIDTH + names.WIDTH)
 
     def prepare(self) -> dict[str, Any]:
         models = self._siglip.files, self._owlvit.files
         return {one.family: runtime.prepare(one, self.device)["sha256"] for one in models}
 
     def extract(self, picture: Picture, boxes: Sequence[Box] = ()) -> Features:
-        return regions.describe(self._siglip, self._owlvit.propose(picture.pixels, _PATCHES), picture, boxes)
+        proposals = self._owlvit.propose(picture.pixels, self.patches)
+        return regions.describe(self._siglip, proposals, picture, boxes)
 
     def extract_box(self, picture: Picture, box: Box) -> Features:
-        features = self.extract(picture, [box])
-        return regions.one_region(features.vectors[-1], features.vectors[-1], picture.size, box)
+        return regions.one_region(self._siglip.look(picture.crop(box)), _NO_NAME, picture.size, box)
 
     def describe_words(self, text: str) -> Query:
-        if not text.strip():
+        if not (text := " ".join(text.split())):
             raise InputError("give some words to search for")
-        vector = self._siglip.read(" ".join(text.split()))
-        return Query(regions.one_region(vector, vector, (1, 1), (0, 0, 1, 1)), (0, 0, 1, 1))
+        view, name = self._siglip.read(text), names.of_phrase(self._owlvit.read(names.caption(text)))
+        return Phrase(regions.one_region(view, name, (1, 1), (0, 0, 1, 1)), (0, 0, 1, 1))
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
-        return np.clip((1 + query.features.vectors @ stored.vectors.T) / 2, 0, 1)
+        if isinstance(query, Phrase):
+            return matching.similarities(query, stored)[None]
+        cosines = _views(query.features.vectors) @ _views(stored.vectors).T
+        return np.clip(cosines * np.where(stored.kinds == KINDS.index("part"), _TOPIC_DISCOUNT, 1), 0, 1)
 
     def region_share(self, query: Query) -> float:
-        return 1 - _GLOBAL_SHARE
+        return 1.0 if isinstance(query, Phrase) else 1 - GLOBAL_SHARE
 
     def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
-        overall = (1 + stored.global_vectors @ query.features.vector) / 2
-        return best_match + _GLOBAL_SHARE * (overall - best_match)
+        overall = stored.global_vectors @ query.features.vector
+        return best_match + (1 - self.region_share(query)) * (overall - best_match)
+
+    def further_boxes(
+        self, query: Query, stored: FeatureStack, similarities: Array, images: Array
+    ) -> list[list[Box]]:
+        if not isinstance(query, Phrase):
+            return super().further_boxes(query, stored, similarities, images)
+        return [
+            matching.further_boxes(query, stored, rows, np.argsort(-similarities[0, rows], kind="stable"))
+            for rows in map(stored.rows, images)
+        ]
+
+    def index_vectors(self, features: Features) -> tuple[Array, Array]:
+        """With its picture's share mixed in, a region's product with a phrase is about the evidence."""
+        vectors = features.vectors.copy()
+        _views(vectors)[:] += GLOBAL_SHARE * (features.vector - _views(vectors))
+        return features.vector, vectors
+
+    def probes(self, query: Query) -> list[Probe]:
+        view = query.features.vector
+        name = query.features.vectors[0, siglip.WIDTH :] if isinstance(query, Phrase) else _NO_NAME
+        return [
+            Probe("images", view, 0.5),
+            Probe("regions", np.concatenate([view, name / siglip.LOGIT_SCALE]), 2.0),
+        ]
+
+
+def _views(vectors: Array) -> Array:
+    return vectors[:, : siglip.WIDTH]
