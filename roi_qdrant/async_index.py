@@ -12,7 +12,7 @@ from typing import Any, Concatenate, Self
 from roi_qdrant.errors import StoreError
 from roi_qdrant.index import ImageIndex
 from roi_qdrant.ingest.check import CheckReport
-from roi_qdrant.profiles import Wanted
+from roi_qdrant.profiles import Profile, Wanted
 from roi_qdrant.store.records import StoredImage
 
 # Not the loop's own pool: our threads wait for requests that may need it to look up a host name.
@@ -84,6 +84,14 @@ class AsyncImageIndex:
     @staticmethod
     async def check(store: Any, *args: Any, **options: Any) -> CheckReport:
         return await _off_loop(_writers, ImageIndex.check, store, *args, **options)
+
+    @property
+    def profile(self) -> Profile:
+        return self._index.profile
+
+    @property
+    def reads_words(self) -> bool:
+        return self._index.reads_words
 
     search = _awaitable(ImageIndex.search)
     search_many = _awaitable(ImageIndex.search_many)

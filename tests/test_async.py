@@ -117,5 +117,5 @@ def test_an_async_client_is_refused_by_the_blocking_index():
 
 
 def test_every_method_has_its_twin():
-    public = {name for name in dir(ImageIndex) if not name.startswith("_")} - {"profile"}
+    public = {name for name in dir(ImageIndex) if not name.startswith("_")}
     assert public <= vars(AsyncImageIndex).keys()

@@ -98,6 +98,7 @@ def test_ctrl_c_keeps_what_was_done(tmp_path):
         "import os, signal, sys\n"
         "from roi_qdrant import cli, progress\n"
         "progress._Bar.__call__ = lambda _, stage, done, total: done == 9 and os.killpg(0, signal.SIGINT)\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # a shell's background job ignores it
         "cli.main()\n"
     )
     command = [sys.executable, "-c", script, "ingest", photos, "--store", tmp_path / "store"]

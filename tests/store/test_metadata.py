@@ -117,7 +117,7 @@ def test_values_from_numpy_and_the_standard_library(index, photos):
         "day": date(2024, 1, 2),
         "price": Decimal("1.5"),
     }
-    given |= {"gap": float("nan"), "never": np.datetime64("NaT"), "n": np.int64(3)}
+    given |= {"gap": float("nan"), "never": np.datetime64("NaT", "s"), "n": np.int64(3)}
     counts(index, ImageRecord(scene(0), 1, given))
     expected = {
         "when": "2024-01-02T03:04:05",

@@ -129,7 +129,7 @@ def test_listing_pages_through_everything_once(client):
 def test_info_does_not_say_where_the_store_is(client, filled):
     fields = {"number": "integer", "kind": "keyword", "title": "keyword"}
     facts = {"images": 13, "regions": filled.info().regions, "profile": "visual", "fields": fields}
-    assert client.get("/info").json() == facts | {"writable": False}
+    assert client.get("/info").json() == facts | {"writable": False, "reads_words": False}
 
 
 def test_pictures_are_upright_and_have_no_exif(client):

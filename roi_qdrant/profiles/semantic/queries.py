@@ -77,7 +77,7 @@ def describe_unboxed(encoder: Encoder, patches: int, picture: Picture) -> Featur
     return replace(
         features,
         kinds=(*features.kinds[:-1], "whole"),
-        weights=np.append(others * (1 - share) / others.sum(), share).astype(np.float32),
+        weights=np.array([*(others * (1 - share) / others.sum()), share], np.float32),
         vectors=np.vstack([features.vectors[:-1], thing]),
     )
 
