@@ -141,9 +141,9 @@ class Siglip(Check):
             yield "Same tokens", ids == self.token_ids(text)
 
     def print_pins(self) -> None:
-        pin("SIGLIP_PICTURE", self.picture_vector(data.astronaut()[:448:2, :448:2])[:32])
-        pin("SIGLIP_TEXT", self.text_vector(TEXTS[0])[:32])
-        print("SIGLIP_IDS =", {text: [one for one in self.token_ids(text) if one] for text in TEXTS[1::2]})
+        pin("SIGLIP_PICTURE", self.picture_vector(data.astronaut()[:448:2, :448:2])[:16])
+        pin("SIGLIP_TEXT", self.text_vector(TEXTS[0])[:16])
+        print("SIGLIP_IDS =", {text: [one for one in self.token_ids(text) if one] for text in TEXTS[1::4]})
 
 
 class OwlVit(Check):
@@ -161,9 +161,9 @@ class OwlVit(Check):
         pooled = self.model.owlvit.text_model(torch.tensor([self.token_ids(text)])).pooler_output
         return unit(self.model.owlvit.text_projection(pooled)[0].numpy())
 
-    def reference(self, pixels: Array) -> tuple[Array, Array]:
-        """Each patch's box by its corners, and its logit for the word "object"."""
-        ids = torch.tensor([self.token_ids("object")])
+    def reference(self, pixels: Array, text: str = "object") -> tuple[Array, Array]:
+        """Each patch's box by its corners, and its logit for the text."""
+        ids = torch.tensor([self.token_ids(text)])
         output = self.model(input_ids=ids, pixel_values=self.values(pixels), interpolate_pos_encoding=True)
         centres, sides = np.split(output.pred_boxes[0].numpy(), 2, axis=1)
         return np.hstack([centres - sides / 2, centres + sides / 2]).clip(0, 1), output.logits[
@@ -184,11 +184,10 @@ class OwlVit(Check):
             yield "Same tokens", ids == self.token_ids(text)
 
     def print_pins(self) -> None:
-        corners, logits = self.reference(data.astronaut()[:448, :448])
-        print("OWL_PATCH =", best := int(logits.argmax()))
-        pin("OWL_BOX", corners[best])
-        pin("OWL_LOGIT", logits[best])
-        pin("OWL_TEXT", self.text_vector(TEXTS[0])[:32])
+        corners, logits = self.reference(data.astronaut()[:448, :448], "human face")
+        pin("OWL_BOX", corners[logits.argmax()])
+        pin("OWL_LOGIT", logits.max())
+        pin("OWL_TEXT", self.text_vector(TEXTS[0])[:16])
         print("OWL_IDS =", {text: self.token_ids(text) for text in TEXTS[1:3] + TEXTS[-1:]})
 
 
