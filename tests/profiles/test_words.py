@@ -69,6 +69,11 @@ def test_every_occurrence_is_boxed(index):
     assert [iou(*pair) > 0.6 for pair in zip(sorted(hit.boxes), CATS, strict=True)] == [True, True]
 
 
+def test_each_object_of_a_query_is_found(index):
+    found = index.search_objects(two_cats(), limit=1)
+    assert all(any(iou(box, cat) > 0.6 and hits[0].id == "cats" for box, hits in found) for cat in CATS)
+
+
 def test_one_threshold_tells_what_is_not_there(index):
     for text in ("a giraffe", "a red bicycle", "a plate of sushi"):
         assert index.search(Words(text), min_score=0.4) == []

@@ -6,15 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from roi_qdrant.encoders.siglip import LOGIT_SCALE, WIDTH
-from roi_qdrant.features.boxes import distinct
+from roi_qdrant.features.boxes import shared_share
+from roi_qdrant.features.vectors import unit
 from roi_qdrant.models import KINDS, Array, Box, FeatureStack, Query
 
-GLOBAL_SHARE = 0.35
-_EVEN_ODDS, _SOFTNESS = 12.0, 4.0  # logits
-_VIEW_IN_PLACING = 0.3  # SigLIP's tokens place things badly, so they settle only what OWL-ViT leaves open
-_UNNAMED = {"roi": 0.0, "whole": -3.0, "box": -2.0, "part": -12.0, "tile": 0.0}
-"""What a region's kind adds in placing. A topic may be scattered, so its bounds come last."""
-_FURTHER_LEAST, _FURTHER_GAP, _MOST_SHARED = 0.5, 3.0, 0.6
+GLOBAL_SHARE, NAME_WEIGHT = 0.3, 1.25
+_EVEN_ODDS, _SOFTNESS = 13.0, 4.0  # of the evidence, in SigLIP's logits
+_VIEW_IN_PLACING = 0.2  # SigLIP's tokens place things badly, so they settle only what OWL-ViT leaves open
+# A topic may be scattered, so its bounds are the last choice as a box.
+_HANDICAPS = np.array([{"whole": 3, "box": 2, "part": 12}.get(kind, 0) for kind in KINDS], np.float32)
+_THING = KINDS.index("roi")
+
+# How far a further occurrence may fall behind the first: more if that is sure, and if the two look alike.
+_GAP, _GAP_IF_SURE, _GAP_IF_ALIKE, _USUAL_LIKENESS = 1.5, 0.15, 6.0, 0.7
+_NESTED = 0.8  # of the smaller box; it is then often a part of the thing, or a group of them
+_LEAST_NAME = -3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,38 +29,43 @@ class Phrase(Query):
 
 
 class Logits(NamedTuple):
-    views: Array  # (M,) SigLIP's
-    names: Array  # (M,) OWL-ViT's, where 0 is doubtful
+    """Each is (M,), for as many stored regions."""
+
+    views: Array  # SigLIP's
+    names: Array  # OWL-ViT's, where 0 is doubtful
+    placing: Array  # the higher, the better a box for the phrase
 
 
-def logits(phrase: Query, vectors: Array) -> Logits:
-    both = np.zeros((vectors.shape[1], 2), np.float32)
-    both[:WIDTH, 0], both[WIDTH:, 1] = (
-        LOGIT_SCALE * phrase.features.vector,
-        phrase.features.vectors[0, WIDTH:],
-    )
-    return Logits(*(vectors @ both).T)
+def logits(phrase: Query, vectors: Array, kinds: Array) -> Logits:
+    asked = phrase.features.vectors[0]
+    views, names = LOGIT_SCALE * (vectors[:, :WIDTH] @ asked[:WIDTH]), vectors[:, WIDTH:] @ asked[WIDTH:]
+    placing = names + _VIEW_IN_PLACING * views - _HANDICAPS[kinds]
+    return Logits(views, np.where(kinds == _THING, names, -np.inf), placing)
 
 
 def similarities(phrase: Query, stored: FeatureStack) -> Array:
     """(M,): an image's score for its best place, and less for each other region."""
-    views, names = logits(phrase, stored.vectors)
-    starts, owners = stored.starts[:-1], stored.owners
-    named = np.where(stored.kinds == KINDS.index("roi"), names, -np.inf)
-    evidence = (
-        GLOBAL_SHARE * LOGIT_SCALE * (stored.global_vectors @ phrase.features.vector)
-        + (1 - GLOBAL_SHARE) * np.maximum.reduceat(views, starts)
-        # OWL-ViT knows fewer things, so it can speak for a picture but not against one.
-        + np.logaddexp(0, np.maximum.reduceat(named, starts))
+    found = logits(phrase, stored.vectors, stored.kinds)
+    view, name, place = (np.maximum.reduceat(one, stored.starts[:-1]) for one in found)
+    overall = LOGIT_SCALE * (stored.global_vectors @ phrase.features.vector)
+    # OWL-ViT knows fewer things, so it can speak for a picture but not against one.
+    evidence = view + GLOBAL_SHARE * (overall - view) + NAME_WEIGHT * np.logaddexp(0, name)
+    odds = (evidence - place)[stored.owners] + found.placing - _EVEN_ODDS
+    return 1 / (1 + np.exp(-odds / _SOFTNESS))
+
+
+def further_boxes(phrase: Query, stored: FeatureStack, image: int) -> list[Box]:
+    """The things after the first in one image that go by the name, best first."""
+    rows = stored.rows(image)
+    _, names, placing = logits(phrase, stored.vectors[rows], stored.kinds[rows])
+    first, *others = np.argsort(-placing, kind="stable").tolist()
+    boxes, looks = [*map(tuple, stored.boxes[rows].tolist())], unit(stored.vectors[rows, WIDTH:-1])
+    gaps = (
+        _GAP + _GAP_IF_SURE * max(names[first], 0) + _GAP_IF_ALIKE * (looks @ looks[first] - _USUAL_LIKENESS)
     )
-    placing = names + _VIEW_IN_PLACING * views + np.array([_UNNAMED[kind] for kind in KINDS])[stored.kinds]
-    behind = np.maximum.reduceat(placing, starts)[owners] - placing
-    return 1 / (1 + np.exp((_EVEN_ODDS - evidence[owners] + behind) / _SOFTNESS))
-
-
-def further_boxes(phrase: Query, stored: FeatureStack, rows: slice, order: Array) -> list[Box]:
-    """The other things in one image that go by the name. `order` is that of its rows, best first."""
-    names, kinds = logits(phrase, stored.vectors[rows]).names, stored.kinds[rows]
-    sure = (kinds == KINDS.index("roi")) & (names >= max(_FURTHER_LEAST, names[order[0]] - _FURTHER_GAP))
-    boxes = [*map(tuple, stored.boxes[rows][[order[0], *order[1:][sure[order[1:]]]]].tolist())]
-    return [boxes[place] for place in distinct(boxes, _MOST_SHARED)[1:]]
+    kept = [boxes[first]]
+    for one in others:
+        nested = any(shared_share(boxes[one], box) > _NESTED for box in kept)
+        if names[one] > _LEAST_NAME and placing[first] - placing[one] + nested < gaps[one]:
+            kept.append(boxes[one])
+    return kept[1:]

@@ -10,12 +10,14 @@ from roi_qdrant.encoders import owlvit, runtime, siglip
 from roi_qdrant.encoders.model import Source
 from roi_qdrant.encoders.runtime import Device
 from roi_qdrant.errors import InputError
+from roi_qdrant.features.boxes import to_boxes
 from roi_qdrant.models import KINDS, Array, Box, Features, FeatureStack, Picture, Query
-from roi_qdrant.profiles.base import Probe, Profile, Space
+from roi_qdrant.profiles.base import Familiarity, Probe, Profile, Space
 from roi_qdrant.profiles.words import matching, names, regions
-from roi_qdrant.profiles.words.matching import GLOBAL_SHARE, Phrase
+from roi_qdrant.profiles.words.matching import GLOBAL_SHARE, NAME_WEIGHT, Phrase
 
 _NO_NAME = np.zeros(names.WIDTH, np.float32)
+_SCENE = 0.8  # a box over this share of its picture is no object in it
 _TOPIC_DISCOUNT = 0.9  # in a search by picture, so that a thing's box is preferred to a topic's bounds
 
 
@@ -86,12 +88,14 @@ class WordsProfile(Profile):
     def further_boxes(
         self, query: Query, stored: FeatureStack, similarities: Array, images: Array
     ) -> list[list[Box]]:
-        if not isinstance(query, Phrase):
-            return super().further_boxes(query, stored, similarities, images)
         return [
-            matching.further_boxes(query, stored, rows, np.argsort(-similarities[0, rows], kind="stable"))
-            for rows in map(stored.rows, images)
+            matching.further_boxes(query, stored, one) if isinstance(query, Phrase) else [] for one in images
         ]
+
+    def find_objects(self, picture: Picture, familiarity: Familiarity) -> list[Box]:
+        corners, _ = regions.things(self._owlvit.propose(picture.pixels, self.patches))
+        corners = corners[(corners[:, 2:] - corners[:, :2]).prod(axis=1) < _SCENE]
+        return [*map(tuple, to_boxes(corners, picture.size, nearest=True).tolist())]
 
     def index_vectors(self, features: Features) -> tuple[Array, Array]:
         """With its picture's share mixed in, a region's product with a phrase is about the evidence."""
@@ -104,7 +108,7 @@ class WordsProfile(Profile):
         name = query.features.vectors[0, siglip.WIDTH :] if isinstance(query, Phrase) else _NO_NAME
         return [
             Probe("images", view, 0.5),
-            Probe("regions", np.concatenate([view, name / siglip.LOGIT_SCALE]), 2.0),
+            Probe("regions", np.concatenate([view, name * NAME_WEIGHT / siglip.LOGIT_SCALE]), 2.0),
         ]
 
 
