@@ -19,6 +19,7 @@ from measuring import heading, row
 from occurrences import iou, table
 
 from roi_qdrant import ImageIndex, Words
+from roi_qdrant.search.options import MAX_LIMIT
 
 DEPTH, THRESHOLDS = 100, (0.4, 0.5, 0.6, 0.7, 0.8)
 
@@ -49,7 +50,7 @@ def quality(hits, truth):
 def thresholds(index, texts, truth):
     right, wrong = [], []  # for each label, the scores of the photos that show it, and of the others
     for label, text in texts.items():
-        hits = index.search(Words(text), limit=index.count(), exact=True)
+        hits = index.search(Words(text), limit=MAX_LIMIT, exact=True)
         right.append(np.array([hit.score for hit in hits if Path(hit.path).name in truth[label]]))
         wrong.append(np.array([hit.score for hit in hits if Path(hit.path).name not in truth[label]]))
     heading("`min_score`", "Precision", "Recall", "Is there, and gets a right hit", "Is not, and gets none")
