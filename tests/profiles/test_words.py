@@ -57,7 +57,10 @@ def test_names_sentences_and_other_languages_find_their_photo(index, text, wante
     assert first.score > second.score + 0.1
 
 
-@pytest.mark.parametrize(("text", "wanted", "box"), [("helmet", "astronaut", HELMET), ("cup", "coffee", CUP)])
+@pytest.mark.parametrize(
+    ("text", "wanted", "box"),
+    [("helmet", "astronaut", HELMET), ("cup", "coffee", CUP), ("头盔", "astronaut", HELMET)],
+)
 def test_the_box_goes_around_the_thing(index, text, wanted, box):
     [hit] = index.search(Words(text), limit=1)
     assert hit.id == wanted

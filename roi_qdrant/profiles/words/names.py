@@ -5,13 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from roi_qdrant.features.vectors import load_arrays
+from roi_qdrant.features.vectors import load_arrays, unit
 from roi_qdrant.models import Array
 
 FILE = Path(__file__).with_name("names.npz")
 WIDTH = 128
 _DOUBTFUL = -3.0  # the model's logit at which a name starts to tell; here it is 0, as for a vector of zeros
 _STRETCH = 32.0  # so that a box's numbers are as large as SigLIP's, with which they share an 8-bit step
+_AGREEMENT = (0.4, 0.7)  # cosines, from no trust to all
 
 
 def caption(text: str) -> str:
@@ -26,10 +27,17 @@ def of_boxes(classes: Array) -> Array:
     return (np.column_stack([embeddings @ fitted["axes"], usual]) / _STRETCH).astype(np.float32)
 
 
-def of_phrase(vector: Array) -> Array:
-    """(WIDTH,), from the model's own vector."""
+def of_phrase(vector: Array, view: Array) -> Array:
+    """(WIDTH,), from the phrase's vectors by OWL-ViT and by SigLIP.
+
+    OWL-ViT reads only English. So SigLIP's reading is translated into its space, and takes over where the
+    two disagree.
+    """
     fitted = _fitted()
-    return (np.r_[(vector - fitted["mean"]) @ fitted["axes"], 1] * _STRETCH).astype(np.float32)
+    own = (vector - fitted["mean"]) @ fitted["axes"]
+    translated = (view - fitted["view_mean"]) @ fitted["translation"]
+    trust = np.interp(unit(own) @ unit(translated), _AGREEMENT, (0, 1))
+    return (np.r_[translated + trust * (own - translated), 1] * _STRETCH).astype(np.float32)
 
 
 def nameability(boxes: Array) -> Array:

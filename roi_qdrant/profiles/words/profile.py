@@ -69,7 +69,8 @@ class WordsProfile(Profile):
     def describe_words(self, text: str) -> Query:
         if not (text := " ".join(text.split())):
             raise InputError("give some words to search for")
-        view, name = self._siglip.read(text), names.of_phrase(self._owlvit.read(names.caption(text)))
+        view = self._siglip.read(text)  # first, since it refuses a text that is too long
+        name = names.of_phrase(self._owlvit.read(names.caption(text)), view)
         return Phrase(regions.one_region(view, name, (1, 1), (0, 0, 1, 1)), (0, 0, 1, 1))
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
