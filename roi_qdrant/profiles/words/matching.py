@@ -18,7 +18,7 @@ _HANDICAPS = np.array([{"whole": 3, "box": 2, "part": 12}.get(kind, 0) for kind 
 _THING = KINDS.index("roi")
 
 # How far a further occurrence may fall behind the first: more if that is sure, and if the two look alike.
-_GAP, _GAP_IF_SURE, _GAP_IF_ALIKE, _USUAL_LIKENESS = 1.5, 0.15, 6.0, 0.7
+_GAP, _GAP_IF_SURE, _GAP_IF_ALIKE, _USUAL_LIKENESS = 1.5, 0.25, 6.0, 0.7
 _NESTED = 0.8  # of the smaller box; it is then often a part of the thing, or a group of them
 _LEAST_NAME = -3.0
 

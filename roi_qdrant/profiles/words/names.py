@@ -12,12 +12,14 @@ FILE = Path(__file__).with_name("names.npz")
 WIDTH = 128
 _DOUBTFUL = -3.0  # the model's logit at which a name starts to tell; here it is 0, as for a vector of zeros
 _STRETCH = 32.0  # so that a box's numbers are as large as SigLIP's, with which they share an 8-bit step
-_AGREEMENT = (0.4, 0.7)  # cosines, from no trust to all
+# The cosines from no trust to all. In ASCII a text may well be English, of which the translation is the worse.
+_AGREEMENT, _AGREEMENT_IN_ASCII = (0.4, 0.7), (0.2, 0.5)
 
 
 def caption(text: str) -> str:
     """As the model's labels were worded in training."""
-    return f"a photo of a {text}"
+    has_article = text.lower().startswith(("a ", "an ", "the "))
+    return f"a photo of {text}" if has_article else f"a photo of a {text}"
 
 
 def of_boxes(classes: Array) -> Array:
@@ -27,7 +29,7 @@ def of_boxes(classes: Array) -> Array:
     return (np.column_stack([embeddings @ fitted["axes"], usual]) / _STRETCH).astype(np.float32)
 
 
-def of_phrase(vector: Array, view: Array) -> Array:
+def of_phrase(text: str, vector: Array, view: Array) -> Array:
     """(WIDTH,), from the phrase's vectors by OWL-ViT and by SigLIP.
 
     OWL-ViT reads only English. So SigLIP's reading is translated into its space, and takes over where the
@@ -36,7 +38,9 @@ def of_phrase(vector: Array, view: Array) -> Array:
     fitted = _fitted()
     own = (vector - fitted["mean"]) @ fitted["axes"]
     translated = (view - fitted["view_mean"]) @ fitted["translation"]
-    trust = np.interp(unit(own) @ unit(translated), _AGREEMENT, (0, 1))
+    trust = np.interp(
+        unit(own) @ unit(translated), _AGREEMENT_IN_ASCII if text.isascii() else _AGREEMENT, (0, 1)
+    )
     return (np.r_[translated + trust * (own - translated), 1] * _STRETCH).astype(np.float32)
 
 

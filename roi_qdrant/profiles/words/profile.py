@@ -70,7 +70,7 @@ class WordsProfile(Profile):
         if not (text := " ".join(text.split())):
             raise InputError("give some words to search for")
         view = self._siglip.read(text)  # first, since it refuses a text that is too long
-        name = names.of_phrase(self._owlvit.read(names.caption(text)), view)
+        name = names.of_phrase(text, self._owlvit.read(names.caption(text)), view)
         return Phrase(regions.one_region(view, name, (1, 1), (0, 0, 1, 1)), (0, 0, 1, 1))
 
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
