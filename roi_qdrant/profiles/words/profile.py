@@ -107,10 +107,9 @@ class WordsProfile(Profile):
     def probes(self, query: Query) -> list[Probe]:
         view = query.features.vector
         name = query.features.vectors[0, siglip.WIDTH :] if isinstance(query, Phrase) else _NO_NAME
-        return [
-            Probe("images", view, 0.5),
-            Probe("regions", np.concatenate([view, name * NAME_WEIGHT / siglip.LOGIT_SCALE]), 2.0),
-        ]
+        region = np.concatenate([view, name * NAME_WEIGHT / siglip.LOGIT_SCALE])
+        # A text's vector lies far from every picture's, so a graph must be explored widely for it.
+        return [Probe("images", view, 0.6, effort=3), Probe("regions", region, 1.5, effort=8)]
 
 
 def _views(vectors: Array) -> Array:
