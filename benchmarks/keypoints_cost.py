@@ -39,10 +39,10 @@ def cpu_ms(actions: dict[str, Callable[[int], Any]]) -> dict[str, float]:
 
 
 def disk_bytes(photos: list[Path], profile: str, store: Path) -> int:
-    """Blocks in use, since the engine's files are sparse."""
+    """Blocks in use, since the engine's files are sparse. Its log is bounded, so it is left out."""
     with ImageIndex.open(store, profile=profile) as index:
         index.ingest(photos)
-    return sum(path.stat().st_blocks * 512 for path in store.rglob("*"))
+    return sum(path.stat().st_blocks * 512 for path in store.rglob("*") if "wal" not in path.parts)
 
 
 def main(photos: list[Path], large: Path | None, scratch: Path) -> None:
