@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 from skimage import data
 
-from roi_qdrant.encoders import patch_grid
+from roi_qdrant.encoders import Tokens, patch_grid
 from roi_qdrant.encoders.dinov2 import Dinov2Encoder
 from roi_qdrant.errors import ProfileError
 from roi_qdrant.features.vectors import unit
@@ -77,6 +77,15 @@ def test_tokens_have_the_declared_widths_and_keep_the_aspect_ratio():
     assert tokens.patches.shape == (8, 12, encoder.patch_width)
     assert tokens.summary.shape == (encoder.summary_width,)
     assert tokens.attention.shape == (8, 12)
+
+
+def test_the_base_models_wider_tokens_are_projected_to_the_same_widths(monkeypatch):
+    rng = np.random.default_rng(0)
+    raw = Tokens(rng.normal(size=(8, 12, 768)), rng.normal(size=768), np.ones((8, 12)))
+    monkeypatch.setattr(Dinov2Encoder, "raw_tokens", lambda *_: raw)
+    tokens = Dinov2Encoder("facebook/dinov2-base").encode(data.coffee(), 96)
+    assert tokens.patches.shape == (8, 12, Dinov2Encoder.patch_width)
+    assert tokens.summary.shape == (Dinov2Encoder.summary_width,)
 
 
 @pytest.mark.parametrize(

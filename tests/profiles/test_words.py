@@ -68,7 +68,8 @@ def test_the_box_goes_around_the_thing(index, text, wanted, box):
 
 
 def test_every_occurrence_is_boxed(index):
-    [hit] = index.search(Words("cat"), limit=1)
+    hit, *others = index.search(Words("cat"))
+    assert {len(other.boxes) for other in others} == {1}
     assert [iou(*pair) > 0.6 for pair in zip(sorted(hit.boxes), CATS, strict=True)] == [True, True]
 
 
@@ -114,8 +115,11 @@ def test_a_blank_picture_of_any_shape_is_described(shape):
     assert (features.boxes[:, :2] + features.boxes[:, 2:] <= features.size).all()
 
 
-@pytest.mark.parametrize(("text", "message"), [(" \n", "give some words"), ("a dog, " * 30, "tokens long")])
-def test_no_words_and_too_many_are_refused(index, text, message):
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(" \n", "give some words"), ("caf\udcff", "not valid Unicode"), ("a dog, " * 30, "tokens long")],
+)
+def test_words_that_cannot_be_read_are_refused(index, text, message):
     with pytest.raises(InputError, match=message):
         index.search(Words(text))
 

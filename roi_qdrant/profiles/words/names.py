@@ -12,7 +12,7 @@ FILE = Path(__file__).with_name("names.npz")
 WIDTH = 128
 _DOUBTFUL = -3.0  # the model's logit at which a name starts to tell; here it is 0, as for a vector of zeros
 _STRETCH = 32.0  # so that a box's numbers are as large as SigLIP's, with which they share an 8-bit step
-# The cosines from no trust to all. In ASCII a text may well be English, of which the translation is the worse.
+# The cosines from no trust to all. A text in ASCII may well be English, which is better left untranslated.
 _AGREEMENT, _AGREEMENT_IN_ASCII = (0.4, 0.7), (0.2, 0.5)
 
 

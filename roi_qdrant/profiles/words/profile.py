@@ -11,14 +11,14 @@ from roi_qdrant.encoders.model import Source
 from roi_qdrant.encoders.runtime import Device
 from roi_qdrant.errors import InputError
 from roi_qdrant.features.boxes import to_boxes
-from roi_qdrant.models import KINDS, Array, Box, Features, FeatureStack, Picture, Query
+from roi_qdrant.models import Array, Box, Features, FeatureStack, Picture, Query
 from roi_qdrant.profiles.base import Familiarity, Probe, Profile, Space
-from roi_qdrant.profiles.words import matching, names, regions
+from roi_qdrant.profiles.words import matching, names, pictures, regions
 from roi_qdrant.profiles.words.matching import GLOBAL_SHARE, NAME_WEIGHT, Phrase
 
 _NO_NAME = np.zeros(names.WIDTH, np.float32)
+_PLAUSIBLE = 0.3  # under this score, boxes that fit as well as the first are boxes of nothing
 _SCENE = 0.8  # a box over this share of its picture is no object in it
-_TOPIC_DISCOUNT = 0.9  # in a search by picture, so that a thing's box is preferred to a topic's bounds
 
 
 class WordsProfile(Profile):
@@ -69,6 +69,8 @@ class WordsProfile(Profile):
     def describe_words(self, text: str) -> Query:
         if not (text := " ".join(text.split())):
             raise InputError("give some words to search for")
+        if text.encode(errors="ignore").decode() != text:  # such as a command's argument in another encoding
+            raise InputError("these words are not valid Unicode")
         view = self._siglip.read(text)  # first, since it refuses a text that is too long
         name = names.of_phrase(text, self._owlvit.read(names.caption(text)), view)
         return Phrase(regions.one_region(view, name, (1, 1), (0, 0, 1, 1)), (0, 0, 1, 1))
@@ -76,21 +78,27 @@ class WordsProfile(Profile):
     def similarities(self, query: Query, stored: FeatureStack) -> Array:
         if isinstance(query, Phrase):
             return matching.similarities(query, stored)[None]
-        cosines = _views(query.features.vectors) @ _views(stored.vectors).T
-        return np.clip(cosines * np.where(stored.kinds == KINDS.index("part"), _TOPIC_DISCOUNT, 1), 0, 1)
+        return pictures.likeness(_views(query.features.vectors) @ _views(stored.vectors).T)
 
     def region_share(self, query: Query) -> float:
         return 1.0 if isinstance(query, Phrase) else 1 - GLOBAL_SHARE
 
     def image_scores(self, query: Query, stored: FeatureStack, best_match: Array) -> Array:
-        overall = stored.global_vectors @ query.features.vector
+        overall = pictures.likeness(stored.global_vectors @ query.features.vector)
         return best_match + (1 - self.region_share(query)) * (overall - best_match)
+
+    def locate(self, query: Query, stored: FeatureStack, similarities: Array, images: Array) -> Array:
+        fitness = 1 if isinstance(query, Phrase) else pictures.fitness_as_box(stored)
+        return super().locate(query, stored, similarities * fitness, images)
 
     def further_boxes(
         self, query: Query, stored: FeatureStack, similarities: Array, images: Array
     ) -> list[list[Box]]:
         return [
-            matching.further_boxes(query, stored, one) if isinstance(query, Phrase) else [] for one in images
+            matching.further_boxes(query, stored, image)
+            if isinstance(query, Phrase) and similarities[0, stored.rows(image)].max() > _PLAUSIBLE
+            else []
+            for image in images
         ]
 
     def find_objects(self, picture: Picture, familiarity: Familiarity) -> list[Box]:
