@@ -6,9 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from skimage import data
 
 from tests.photos import save
 from tests.profiles.keypoint_photos import busy, placed
+from tests.profiles.test_words import two_cats
 
 ROOT = Path(__file__).parents[1]
 TILTED = [(150, 90), (470, 120), (450, 350), (130, 330)]
@@ -30,7 +32,7 @@ def showing(seed, background):
     return placed(busy(seed), TILTED, busy(background, (640, 480)))
 
 
-@pytest.mark.parametrize("script", ["shop", "brand_monitor"])
+@pytest.mark.parametrize("script", ["shop", "brand_monitor", "training_set"])
 def test_the_page_prints_each_whole(script):
     text = (ROOT / "examples" / f"{script}.py").read_text()
     assert text in (ROOT / "docs/recipes.md").read_text() and len(text.splitlines()) < 25
@@ -60,3 +62,14 @@ def test_a_monitor_reports_each_sighting_once(run):
     assert sightings() == []
     save(showing(1, 52), "pictures/wednesday.jpg")
     assert sightings() == [("ours", "wednesday.jpg")]
+
+
+def test_a_training_set_has_each_occurrence_and_no_other_photo(run):
+    for name, pixels in {"cats": two_cats(), "coffee": data.coffee(), "rocket": data.rocket()}.items():
+        save(pixels, f"photos/{name}.jpg")
+    run("training_set", "photos", "mined", "a cat", "a cup", "a giraffe")
+    classes = [
+        [line.split()[0] for line in labels.read_text().splitlines()]
+        for labels in Path("mined/labels").iterdir()
+    ]
+    assert sorted(classes) == [["0", "0"], ["1"]]
