@@ -1,7 +1,7 @@
 """Fit the `semantic` profile's projections on a folder of photos. No label, box or class is read.
 
     python scripts/fit_semantic.py DATA/objects/images
-    python scripts/fit_semantic.py DATA/objects/images --model facebook/dinov2-base --count 600
+    python scripts/fit_semantic.py DATA/objects/images --model facebook/dinov2-base --count 300
 
 The shipped files come from these commands, on photos of PASCAL VOC 2007. Colours are fitted along with the
 default model. After refitting, raise `SemanticProfile.version` and pin the tests' values again.

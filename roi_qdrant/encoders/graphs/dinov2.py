@@ -37,11 +37,10 @@ def build(weights: Weights, config: Config, quantised: bool) -> Iterator[tuple[s
 
 
 def image_tower(weights: Weights, config: Config, quantised: bool) -> bytes:
-    graph = Graph(quantised)
-    tower, embeddings = (
-        Transformer(graph, weights, {**DEFAULTS, **config}, _NAMES),
-        weights.under("embeddings"),
-    )
+    config = {**DEFAULTS, **config}
+    # The larger models have a few huge tokens, and the small one is quicker without the remedy.
+    graph = Graph(quantised, steps_by_row=config["hidden_size"] > DEFAULTS["hidden_size"])
+    tower, embeddings = Transformer(graph, weights, config, _NAMES), weights.under("embeddings")
     kernel, positions = embeddings.under("patch_embeddings.projection"), embeddings["position_embeddings"][0]
     patches = tower.patches(kernel["weight"], kernel["bias"], PIXEL_MEAN, PIXEL_DEVIATION)
     first = embeddings["cls_token"][0] + positions[:1]
