@@ -38,7 +38,6 @@ TEXTS = (
     "红色的自行车",
     "чашка кофе ☕",
 )
-LEAST = {"fp32": 0.998, "int8": 0.9}  # token embeddings have 8 bits in both
 
 Run = Callable[..., list[Array]]
 Agreements = Iterator[tuple[str, float]]
@@ -60,6 +59,7 @@ class Check:
     """One model in `transformers`, and how near our graphs come to it."""
 
     default: str
+    least: tuple[float, float]  # the worst agreement that passes, in floats and in 8 bits
     files: Model
 
     def __init__(self, source: str, kind: Any = AutoModel) -> None:
@@ -90,6 +90,7 @@ class Check:
 
 class Dinov2(Check):
     default = dinov2.DEFAULT_MODEL
+    least = 0.9999, 0.97
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
@@ -116,6 +117,7 @@ class Dinov2(Check):
 
 class Siglip(Check):
     default = siglip.DEFAULT_MODEL
+    least = 0.998, 0.99  # token embeddings have 8 bits in both graphs
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
@@ -148,6 +150,7 @@ class Siglip(Check):
 
 class OwlVit(Check):
     default = owlvit.DEFAULT_MODEL
+    least = 0.998, 0.85  # an IoU falls much faster than a cosine
 
     def __init__(self, source: str) -> None:
         super().__init__(source, OwlViTForObjectDetection)
@@ -201,14 +204,15 @@ def run_graph(files: Model, precision: str, graph: str, **inputs: Array) -> list
 
 
 def compare(check: Check) -> bool:
-    found: dict[str, dict[str, list[float]]] = {precision: defaultdict(list) for precision in LEAST}
+    least = dict(zip(("fp32", "int8"), check.least, strict=True))
+    found: dict[str, dict[str, list[float]]] = {precision: defaultdict(list) for precision in least}
     for precision, columns in found.items():
         for name, agreement in check.agreements(partial(run_graph, check.files, precision)):
             columns[name].append(agreement)
     print(f"\n| {check.source} |", " | ".join(columns), "|\n" + "|---" * (len(columns) + 1) + "|")
     for precision, columns in found.items():
         print(f"| {precision} |", *(f"{np.mean(one):.4f} ({min(one):.4f}) |" for one in columns.values()))
-    return all(min(one) >= LEAST[precision] for precision in found for one in found[precision].values())
+    return all(min(one) >= least[precision] for precision in found for one in found[precision].values())
 
 
 def main() -> int:
