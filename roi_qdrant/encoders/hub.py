@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from huggingface_hub import HfFileMetadata, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
 from huggingface_hub.file_download import http_get
 from huggingface_hub.utils import build_hf_headers
 
@@ -15,6 +16,7 @@ REVISIONS = {
     "google/siglip2-base-patch16-224": "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "google/owlvit-base-patch32": "cbc355fb364588351c5d51c7f74465e8e7ec6f72",
 }
+_PATIENCE = min(HF_HUB_ETAG_TIMEOUT, 86_400)  # a setting that stands for "forever" overflows a socket's timer
 _log = logging.getLogger(__name__)
 
 
@@ -27,7 +29,7 @@ def fetch(model: str, names: Sequence[str], folder: Path) -> Path:
     urls = {
         name: hf_hub_url(model, name, revision=revision) for name in names if not (folder / name).exists()
     }
-    if about := {name: get_hf_file_metadata(url) for name, url in urls.items()}:
+    if about := {name: get_hf_file_metadata(url, timeout=_PATIENCE) for name, url in urls.items()}:
         megabytes = sum(one.size or 0 for one in about.values()) / 1e6
         _log.warning("downloading %s (%s MB) from Hugging Face to %s", model, f"{megabytes:,.0f}", folder)
         folder.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,7 @@ def fetch(hub, folder):
     settings = {
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
         "HF_HOME": str(folder / "home"),
+        "HF_HUB_ETAG_TIMEOUT": str(10**9),  # as people write "never time out"
         "no_proxy": "127.0.0.1",
     }
     command = [sys.executable, "-c", code, folder]
