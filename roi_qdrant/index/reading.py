@@ -72,7 +72,7 @@ class Reading(Handle):
             chosen = replace(chosen, group_by=field_key(self._store, chosen.group_by))
 
         def run(library: Library) -> list[Hit]:
-            intent = intent_of(library, image, box, negative, weights)
+            intent = intent_of(library, image, box, negative, weights, chosen.verify != "off")
             search = Search(library.parts, intent, chosen, regions)
             with library.turn(library.store.is_folder and not chosen.exact):
                 return search.hits(Indexed(library, intent.parts, wanted, regions, chosen.exact), limit)
@@ -125,7 +125,11 @@ class Reading(Handle):
         chosen, results = Options.of("rerank", options), read_results(candidates)
         return self._read(
             lambda library: rerank(
-                library, intent_of(library, image, box, negative, weights), results, limit, chosen
+                library,
+                intent_of(library, image, box, negative, weights, chosen.verify != "off"),
+                results,
+                limit,
+                chosen,
             )
         )
 
@@ -150,7 +154,7 @@ class Reading(Handle):
 
         def run(library: Library) -> list[Hit]:
             host = self._host.reach(library.store.attached_collection(), client)
-            intent = intent_of(library, image, box, negative, weights)
+            intent = intent_of(library, image, box, negative, weights, chosen.verify != "off")
             return hybrid(library, intent, host, theirs, limit, candidates, chosen)
 
         return self._read(run)

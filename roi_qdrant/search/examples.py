@@ -44,16 +44,22 @@ Example = ImageSource | Words | Stored | Crop | Features | Query
 Examples = Example | list[Example] | tuple[Example, ...]
 
 
-def _describe(library: Library, image: ImageSource, box: Box | None) -> Query:
+def _describe(library: Library, image: ImageSource, box: Box | None, judged: bool) -> Query:
     parts = library.extractor
     picture = parts.decode_query(image, box)  # out of turn: it may take long, and lets go of the GIL
     with library.turn(all(part.holds_gil for part in (parts.first, *parts.staged))):
-        return parts.query(picture, box)
+        return parts.query(picture, box, judged)
 
 
 def intent_of(
-    library: Library, like: Examples | None, box: Box | None, unlike: Examples | None, weights: Weights | None
+    library: Library,
+    like: Examples | None,
+    box: Box | None,
+    unlike: Examples | None,
+    weights: Weights | None,
+    judged: bool,
 ) -> Intent:
+    """Only if the hits will be `judged` do the examples get what the parts' stages need, which is slow."""
     positive, negative = _as_list(like), _as_list(unlike)
     if len(positive) + len(negative) > MAX_EXAMPLES:
         raise InputError(f"a query takes at most {MAX_EXAMPLES} examples")
@@ -67,16 +73,18 @@ def intent_of(
     if negative and not positive:
         raise InputError("negative examples need at least one positive example")
 
-    def queries(examples: list[Example], box: Box | None) -> tuple[Query, ...]:
-        described = (query_of(library, one, None if isinstance(one, Words) else box) for one in examples)
+    def queries(examples: list[Example], box: Box | None, judged: bool) -> tuple[Query, ...]:
+        described = (
+            query_of(library, one, None if isinstance(one, Words) else box, judged) for one in examples
+        )
         return tuple(replace(query, weights=weights) if weights else query for query in described)
 
-    return Intent(queries(positive, box), queries(negative, None))
+    return Intent(queries(positive, box, judged), queries(negative, None, False))
 
 
-def query_of(library: Library, example: Example, box: Box | None = None) -> Query:
+def query_of(library: Library, example: Example, box: Box | None = None, judged: bool = True) -> Query:
     if isinstance(example, Stored):
-        return _stored_query(library, example.id, example.box if box is None else box)
+        return _stored_query(library, example.id, example.box if box is None else box, judged)
     if isinstance(example, Words):
         if box is not None:
             raise InputError("a box needs an image to lie in, and words are none")
@@ -84,9 +92,9 @@ def query_of(library: Library, example: Example, box: Box | None = None) -> Quer
             raise InputError(f"words are text, not {example.text!r:.60}")
         return library.extractor.describe_words(example.text)
     if isinstance(example, Crop):
-        return _describe(library, example.image, example.box if box is None else box)
+        return _describe(library, example.image, example.box if box is None else box, judged)
     if not isinstance(example, Features | Query):
-        return _describe(library, example, box)
+        return _describe(library, example, box, judged)
     if box is not None:
         raise InputError("a box needs the image's pixels: give it to describe(), not with features")
     query = Query(example) if isinstance(example, Features) else example
@@ -98,7 +106,7 @@ def query_of(library: Library, example: Example, box: Box | None = None) -> Quer
     return query
 
 
-def _stored_query(library: Library, image_id: ImageId, box: Box | None) -> Query:
+def _stored_query(library: Library, image_id: ImageId, box: Box | None, judged: bool) -> Query:
     store, parts, key = library.store, library.parts, key_of(image_id)
     found = store.fetch([key], ranking_blobs(library))
     names = [] if box is not None else parts.staged_blob_names()
@@ -107,7 +115,7 @@ def _stored_query(library: Library, image_id: ImageId, box: Box | None) -> Query
         raise UnknownImageError(f"the index has no image with the id {image_id!r}")
     if box is None:
         return parts.stored_query(Pool.of(library, found).stacks[FIRST].features(0), blobs[key])
-    return _describe(library, file_of(library, Stored(image_id)), box)
+    return _describe(library, file_of(library, Stored(image_id)), box, judged)
 
 
 def file_of(library: Library, example: Any) -> ImageSource:

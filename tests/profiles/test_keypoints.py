@@ -6,6 +6,7 @@ import pytest
 from qdrant_client import models
 
 from roi_qdrant import ImageIndex, ImageRecord, Stored
+from roi_qdrant.profiles.keypoints import KeypointsProfile
 from tests.photos import save
 from tests.profiles.keypoint_photos import SIZE, busy, corners, lettered, placed
 
@@ -89,3 +90,12 @@ def test_a_reindex_adds_the_verdict_to_search_rerank_and_hybrid(client, tmp_path
         assert index.rerank(query, [0, 1, 2], verify="only") == []
         others = models.Filter(must=[models.HasIdCondition(has_id=[0, 1])])
         assert index.hybrid(query, query=[1.0], query_filter=others, verify="only") == []
+
+
+def test_a_search_that_verifies_nothing_finds_no_keypoints(tmp_path, monkeypatch):
+    with ImageIndex.open(tmp_path, profile="visual+keypoints") as index:
+        index.ingest([ImageRecord(busy(seed), seed) for seed in range(3)], workers=0)
+        asked, make = [], KeypointsProfile.make_example
+        monkeypatch.setattr(KeypointsProfile, "make_example", lambda *given: asked.append(1) or make(*given))
+        assert index.search(busy(1), verify="off")[0].id == 1 and not asked
+        assert index.search(busy(1), negative=busy(2))[0].verified and len(asked) == 1
