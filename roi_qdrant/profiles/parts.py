@@ -143,7 +143,7 @@ class Parts:
     def decode_query(self, image: ImageSource, box: Box | None) -> Picture:
         return decode(image, max(part.side for part in (self.first, *self.staged)), box)
 
-    def query(self, picture: Picture, box: Box | None, judged: bool) -> Query:
+    def query(self, picture: Picture, box: Box | None, judged: bool = True) -> Query:
         box = None if box is None else check_box(box, picture.size)
         own = self._shrunk(picture, self.first, box)
         features = self.first.extract_query(own) if box is None else self.first.extract_box(own, box)
