@@ -72,7 +72,7 @@ class Reading(Handle):
             chosen = replace(chosen, group_by=field_key(self._store, chosen.group_by))
 
         def run(library: Library) -> list[Hit]:
-            intent = intent_of(library, image, box, negative, weights, chosen.verify != "off")
+            intent = intent_of(library, image, box, negative, weights, chosen.verifies)
             search = Search(library.parts, intent, chosen, regions)
             with library.turn(library.store.is_folder and not chosen.exact):
                 return search.hits(Indexed(library, intent.parts, wanted, regions, chosen.exact), limit)
@@ -126,7 +126,7 @@ class Reading(Handle):
         return self._read(
             lambda library: rerank(
                 library,
-                intent_of(library, image, box, negative, weights, chosen.verify != "off"),
+                intent_of(library, image, box, negative, weights, chosen.verifies),
                 results,
                 limit,
                 chosen,
@@ -154,7 +154,7 @@ class Reading(Handle):
 
         def run(library: Library) -> list[Hit]:
             host = self._host.reach(library.store.attached_collection(), client)
-            intent = intent_of(library, image, box, negative, weights, chosen.verify != "off")
+            intent = intent_of(library, image, box, negative, weights, chosen.verifies)
             return hybrid(library, intent, host, theirs, limit, candidates, chosen)
 
         return self._read(run)

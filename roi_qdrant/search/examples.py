@@ -109,12 +109,13 @@ def query_of(library: Library, example: Example, box: Box | None = None, judged:
 def _stored_query(library: Library, image_id: ImageId, box: Box | None, judged: bool) -> Query:
     store, parts, key = library.store, library.parts, key_of(image_id)
     found = store.fetch([key], ranking_blobs(library))
-    names = [] if box is not None else parts.staged_blob_names()
+    names = parts.staged_blob_names() if judged and box is None else []
     blobs = store.blobs([key], names) if names else {key: {}}
     if not (found and blobs):
         raise UnknownImageError(f"the index has no image with the id {image_id!r}")
     if box is None:
-        return parts.stored_query(Pool.of(library, found).stacks[FIRST].features(0), blobs[key])
+        features = Pool.of(library, found).stacks[FIRST].features(0)
+        return parts.stored_query(features, blobs[key]) if judged else Query(features)
     return _describe(library, file_of(library, Stored(image_id)), box, judged)
 
 

@@ -65,6 +65,10 @@ class Options:
             if (value := getattr(self, option.name)) is not option.default:
                 _check(option, value)
 
+    @property
+    def verifies(self) -> bool:
+        return self.verify != "off"
+
     @classmethod
     def of(cls, call: Call, given: Mapping[str, Any]) -> Options:
         if given and (unknown := given.keys() - {option.name for option in declared(call)}):

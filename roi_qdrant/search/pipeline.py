@@ -73,7 +73,7 @@ class Search:
     @property
     def judges(self) -> list[Part]:
         """The parts whose stages run."""
-        parts = () if self.options.verify == "off" else self.parts.staged
+        parts = self.parts.staged if self.options.verifies else ()
         return [part for part in parts if any(part.name in query.examples for query in self.intent.positive)]
 
     def run(self, source: Source, limit: int) -> Ranking | None:

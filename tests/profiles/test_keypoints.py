@@ -99,3 +99,5 @@ def test_a_search_that_verifies_nothing_finds_no_keypoints(tmp_path, monkeypatch
         monkeypatch.setattr(KeypointsProfile, "make_example", lambda *given: asked.append(1) or make(*given))
         assert index.search(busy(1), verify="off")[0].id == 1 and not asked
         assert index.search(busy(1), negative=busy(2))[0].verified and len(asked) == 1
+        monkeypatch.setattr(KeypointsProfile, "stored_example", None)
+        assert index.search(Stored(1), verify="off")[0].id == 1

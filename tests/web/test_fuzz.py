@@ -59,4 +59,12 @@ def test_generated_requests(client, mode):
         if mode is GenerationMode.POSITIVE or operation.ok().path not in ("/info", "/healthz", "/readyz"):
             fuzz(operation.ok())
     if mode is GenerationMode.POSITIVE:
-        assert reached >= {"/search", "/search/objects", "/rerank", "/features", "/preview", "/images"}
+        assert reached == {
+            "/search",
+            "/search/objects",
+            "/rerank",
+            "/duplicates",
+            "/features",
+            "/preview",
+            "/images",
+        }
